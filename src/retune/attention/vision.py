@@ -1,0 +1,97 @@
+"""The vision core: four convolutions and a ConvLSTM, with a spatial basis beside their output."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+CONVOLUTIONS = [(1, 32, 8, 4), (32, 64, 4, 2), (64, 64, 4, 2), (64, 256, 4, 1)]  # inputs, outputs, kernel, stride
+ROWS, COLUMNS = 8, 5
+CONTENT, BASIS = 256, 64
+WIDTH = CONTENT + BASIS
+_MOMENTUM = 0.1
+
+
+def spatial_basis() -> Tensor:
+    """Mott et al.'s Fourier basis, [40, 64]: the outer products of 4 cosines and 4 sines along each axis."""
+
+    def waves(size: int) -> Tensor:
+        angles = math.pi * torch.outer(torch.arange(size), torch.arange(1, 5)) / size
+        return torch.cat([angles.cos(), angles.sin()], 1)
+
+    return torch.einsum("iu,jv->ijuv", waves(ROWS), waves(COLUMNS)).reshape(ROWS * COLUMNS, BASIS)
+
+
+def lstm_cell(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
+    """From pre-activations [B, 4C, ...] and the cell [B, C, ...] to the new hidden state and cell."""
+    sigmoids, candidate = gates.split([3 * cell.shape[1], cell.shape[1]], 1)
+    enter, forget, show = sigmoids.sigmoid().chunk(3, 1)
+    cell = torch.addcmul(forget * cell, enter, candidate.tanh())
+    return show * cell.tanh(), cell
+
+
+class ConvBlock(nn.Module):
+    """Convolution, batch normalisation and ReLU.
+
+    Acting and learning both normalise by the running statistics, so they compute one policy. A pass that
+    learns notes its batch's statistics, and `refresh` takes them in after the optimiser's step.
+    """
+
+    mean: Tensor
+    variance: Tensor
+
+    def __init__(self, inputs: int, outputs: int, kernel: int, stride: int) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, bias=False)
+        self.scale = nn.Parameter(torch.ones(outputs))
+        self.shift = nn.Parameter(torch.zeros(outputs))
+        self.register_buffer("mean", torch.zeros(outputs))
+        self.register_buffer("variance", torch.ones(outputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.conv(x)
+        if torch.is_grad_enabled():
+            self._noted = torch.batch_norm_update_stats(x.detach(), None, None, 0.0)
+        return functional.batch_norm(x, self.mean, self.variance, self.scale, self.shift).relu_()
+
+    def refresh(self) -> None:
+        mean, variance = self._noted
+        self.mean.lerp_(mean, _MOMENTUM)
+        self.variance.lerp_(variance, _MOMENTUM)
+
+
+class Vision(nn.Module):
+    basis: Tensor
+
+    def __init__(self, conv_lstm: str) -> None:
+        super().__init__()
+        blocks = [ConvBlock(*shape) for shape in CONVOLUTIONS]
+        split = 3 if conv_lstm == "between" else 4
+        self.memory_shape = (64, 11, 8) if conv_lstm == "between" else (CONTENT, ROWS, COLUMNS)
+        channels = self.memory_shape[0]
+        self.below = nn.Sequential(*blocks[:split])
+        self.from_input = nn.Conv2d(channels, 4 * channels, 3, padding=1)
+        self.from_hidden = nn.Conv2d(channels, 4 * channels, 3, padding=1, bias=False)
+        self.above = nn.Sequential(*blocks[split:])
+        self.register_buffer("basis", spatial_basis(), persistent=False)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, frames: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """From frames [T, B, 206, 158] of bytes to keys [T, B, 40, 320], which are the values too.
+
+        Only the ConvLSTM's own recurrence goes step by step.
+        """
+        steps = frames.shape[:2]
+        pixels = frames.flatten(0, 1)[..., None].float().div_(255).permute(0, 3, 1, 2)
+        outputs = []
+        for gates in self.from_input(self.below(pixels)).split(steps[1]):
+            hidden, cell = lstm_cell(gates + self.from_hidden(hidden), cell)
+            outputs.append(hidden)
+        content = self.above(torch.cat(outputs)).permute(0, 2, 3, 1).reshape(*steps, ROWS * COLUMNS, CONTENT)
+        return torch.cat([content, self.basis.expand(*steps, -1, -1)], -1), hidden, cell
+
+    def refresh(self) -> None:
+        for block in self.modules():
+            if isinstance(block, ConvBlock):
+                block.refresh()

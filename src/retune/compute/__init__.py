@@ -1,0 +1,1 @@
+"""The torch machinery that both agent families train with."""

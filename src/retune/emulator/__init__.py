@@ -1,0 +1,1 @@
+"""The Atari emulator, with a state that can be saved and restored exactly."""

@@ -1,0 +1,1 @@
+"""DER and DrQ(ε): one implementation, which the config switches between them."""

@@ -1,0 +1,28 @@
+"""From stacks of bytes to the network's input, with or without DrQ's augmentation."""
+
+import torch
+from torch import Tensor
+
+from retune.emulator.frames import SIZE
+
+PAD = 4
+
+
+def to_input(stacks: Tensor) -> Tensor:
+    """[B, 4, 84, 84] bytes to floats in [0, 1], with the channels last in memory."""
+    return stacks.to(torch.float32, memory_format=torch.channels_last).div_(255)
+
+
+def augment(stacks: Tensor, uniform: Tensor, normal: Tensor) -> Tensor:
+    """Like `to_input`, but pad each stack by its edge, crop it at random and scale its intensity.
+
+    uniform: [B, 2] in [0, 1), for offsets of 0 to 7. normal: [B].
+    """
+    count = len(stacks)
+    shifts = (uniform * 2 * PAD).long() - PAD
+    rows, columns = (torch.arange(SIZE, device=stacks.device) + shifts[..., None]).clamp_(0, SIZE - 1).unbind(1)
+    # A pixel's four bytes move as one word, and clamping the indices stands for the padding.
+    words = stacks.permute(0, 2, 3, 1).contiguous().view(torch.int32).view(count, -1)
+    words = words.gather(1, (rows[:, :, None] * SIZE + columns[:, None]).view(count, -1))
+    pixels = words.view(torch.uint8).view(count, SIZE, SIZE, -1).permute(0, 3, 1, 2)
+    return pixels.float().mul_(((1 + 0.05 * normal.clamp(-2, 2)) / 255)[:, None, None, None])
