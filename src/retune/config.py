@@ -88,6 +88,9 @@ class RunConfig(BaseModel):
         """About how much memory the run's tensors take at their peak."""
         raise NotImplementedError
 
+    def weight_bytes(self) -> int:
+        raise NotImplementedError
+
     def checkpoint_bytes(self) -> int:
         raise NotImplementedError
 

@@ -42,7 +42,7 @@ class A2CAgent:
                 torch.zeros((length, games), dtype=torch.long, device=device),
             )
 
-        self._now, self.rollout = inputs(1), inputs(steps)
+        self.now, self.rollout = inputs(1), inputs(steps)
         self.gumbel = torch.zeros((games, num_actions + config.heads), device=device)
         self._chosen = torch.zeros((2, games), dtype=torch.long, device=device)
         self.choices = torch.zeros((steps, 2, games), dtype=torch.long, device=device)  # actions and counts
@@ -52,20 +52,20 @@ class A2CAgent:
         self._update = Graphed(self.update, device, config.cuda_graphs)
 
     def observe(self, frames: np.ndarray, r_tm1: np.ndarray, a_tm1: np.ndarray, rng: np.random.Generator) -> None:
-        for target, values in zip(self._now, (frames, r_tm1, a_tm1), strict=True):
+        for target, values in zip(self.now, (frames, r_tm1, a_tm1), strict=True):
             upload(target[0], values)
         upload(self.gumbel, rng.gumbel(size=self.gumbel.shape).astype(np.float32))
 
     def act(self, t: int) -> np.ndarray:
         """The actions and head counts, [2, B], for what was last observed, as step `t` of the rollout."""
         self._act()
-        for series, now in zip((*self.rollout, self.choices), (*self._now, self._chosen[None]), strict=True):
+        for series, now in zip((*self.rollout, self.choices), (*self.now, self._chosen[None]), strict=True):
             series[t].copy_(now[0])
         return self._chosen.cpu().numpy().copy()
 
     @torch.no_grad()
     def _choose(self) -> None:
-        chosen, outputs = self.network.step(self._now, self.memory, self.gumbel)
+        chosen, outputs = self.network.step(self.now, self.memory, self.gumbel)
         self._chosen.copy_(chosen)
         fill(self.memory, outputs.memory)
 
@@ -90,7 +90,7 @@ class A2CAgent:
         (actions, counts), (r_t, game_over, cut) = self.choices.unbind(1), self.outcomes.unbind(1)
         outputs = network(self.rollout, counts, self.rollout_memory)
         with torch.no_grad():
-            _, after = network.step(self._now, self.memory, self.gumbel)
+            _, after = network.step(self.now, self.memory, self.gumbel)
             values = torch.cat([outputs.values, after.values])
             advantage = losses.advantages(r_t, config.discount * (1 - game_over), cut > 0, values, config.gae_lambda)
             returns = values[:-1] + advantage

@@ -56,6 +56,8 @@ class AttentionConfig(RunConfig):
     def memory_bytes(self) -> int:
         return 2 * self.checkpoint_bytes() + self.rollout_steps * self.parallel_games * _ROLLOUT_STEP_BYTES
 
+    def weight_bytes(self) -> int:
+        return 4 * (700_000 * self.heads + (1_100_000 if self.conv_lstm == "between" else 5_600_000))
+
     def checkpoint_bytes(self) -> int:
-        weights = 700_000 * self.heads + (1_100_000 if self.conv_lstm == "between" else 5_600_000)
-        return 3 * 4 * weights
+        return 3 * self.weight_bytes()

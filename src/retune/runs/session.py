@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
+from statistics import fmean
 from typing import Any
 
 import safetensors.torch
@@ -115,6 +116,17 @@ class Session:
             if not os.environ.get(SUPERVISED):
                 folder.mark_done()
         return folder
+
+    def summary(self) -> str:
+        record = self.trainer.record
+        lines = [f"Stored in {self.folder.path}, after {self.trainer.step:,} steps and {self.seconds:,.0f} s."]
+        if record.diverged_iteration is not None:
+            lines.append(f"The loss diverged in iteration {record.diverged_iteration}. The rest counts as random play.")
+        if record.scores[-1] is not None:
+            lines.append(f"Final training score: {record.scores[-1]:,.1f}")
+        if record.evaluation:
+            lines.append(f"Evaluation score: {fmean(record.evaluation):,.1f}, over {len(record.evaluation)} games")
+        return "\n".join(lines)
 
 
 @contextmanager

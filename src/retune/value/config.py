@@ -102,15 +102,15 @@ class ValueConfig(RunConfig):
         """What the replay may come to hold: an iteration plays its last game to the end."""
         return min(self.replay_capacity, self.steps + self.iterations * self.max_episode_steps)
 
-    def _weight_bytes(self) -> int:
+    def weight_bytes(self) -> int:
         dense = sum(self.dense_inputs()[:-1]) * self.dense_width + self.dense_width * 19 * max(self.num_atoms, 1)
         convolutions = sum(layer.inputs * layer.outputs * layer.kernel**2 for layer in self.convolutions())
         return 4 * (convolutions + dense * (2 if self.agent == "der" else 1))
 
     def memory_bytes(self) -> int:
         maps = 4 * 84 * 84 + sum(layer.outputs * layer.size**2 for layer in self.convolutions())
-        return self.checkpoint_bytes() + 3 * self._weight_bytes() + 24 * maps * self.batch_size
+        return self.checkpoint_bytes() + 3 * self.weight_bytes() + 24 * maps * self.batch_size
 
     def checkpoint_bytes(self) -> int:
         transitions = min(self.most_transitions(), self.steps * 6 // 5)  # games seldom overrun by a fifth
-        return transitions * _TRANSITION_BYTES + 5 * self._weight_bytes()
+        return transitions * _TRANSITION_BYTES + 5 * self.weight_bytes()

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from retune.value import winograd
 from retune.value.config import Convolution, ValueConfig
 from retune.value.noisy import NoisyLinear
 
@@ -14,7 +15,7 @@ MAX_RETURN = 10.0  # DER's atoms span ±this
 _BATCH_NORM_MOMENTUM = 0.01  # Flax's
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "relu": torch.relu_,
+    "relu": torch.relu,
     "relu6": functional.relu6,
     "leaky_relu": functional.leaky_relu,
     "sigmoid": torch.sigmoid,
@@ -52,7 +53,7 @@ class SameConv(nn.Conv2d):
     def __init__(self, layer: Convolution) -> None:
         before, after = layer.padding
         super().__init__(layer.inputs, layer.outputs, layer.kernel, layer.stride, before if before == after else 0)
-        self._uneven = None if before == after else layer.padding * 2
+        self._layer, self._uneven = layer, None if before == after else layer.padding * 2
 
     def reset_parameters(self) -> None:
         assert self.bias is not None
@@ -60,6 +61,8 @@ class SameConv(nn.Conv2d):
         nn.init.zeros_(self.bias)
 
     def forward(self, x: Tensor) -> Tensor:
+        if x.is_cpu and self.bias is not None and winograd.pays(self._layer, len(x)):
+            return winograd.convolve(x, self.weight, self.bias, self._layer)
         return super().forward(functional.pad(x, self._uneven) if self._uneven else x)
 
 

@@ -1,0 +1,3 @@
+from retune.cli import main
+
+main()

@@ -1,0 +1,26 @@
+"""The `retune` command. Each subcommand imports what it needs when it runs, so that the command starts quickly."""
+
+import sys
+
+import typer
+
+from retune.cli import batches
+from retune.cli.output import errors
+from retune.errors import RetuneError
+
+app = typer.Typer(
+    help="Reproduce two papers on Atari agents, and find out which hyper-parameters you must tune again.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (batches.sweep, batches.status):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="retune")
+    except RetuneError as error:
+        errors.print(f"Error: {error}")
+        sys.exit(2)

@@ -1,0 +1,126 @@
+"""`retune sweep` and `retune status`."""
+
+from collections import Counter
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from retune.cli.output import console
+from retune.config import RunConfig
+from retune.errors import ConfigError, DataError
+from retune.runs.folder import RunFolder, run_folders
+from retune.sweeps import estimate
+from retune.sweeps.local import LocalSweep, forget_failures
+from retune.sweeps.plan import Plan, plan, planned_runs
+from retune.sweeps.progress import run_with_progress
+
+_LISTED = 20
+_FILTERS, _SLURM = "Filters (repeat one, or separate values by commas)", "Slurm"
+Runs = Annotated[Path, typer.Option("--runs", help="The folder that holds the runs.", metavar="DIR")]
+Filter = Annotated[list[str] | None, typer.Option(rich_help_panel=_FILTERS, show_default=False)]
+
+
+class Executor(StrEnum):
+    local = "local"
+    slurm = "slurm"
+
+
+def sweep(
+    file: Annotated[Path, typer.Argument(help="A sweep file (YAML).")],
+    runs: Runs = Path("runs"),
+    workers: Annotated[int | None, typer.Option(min=1, help="Runs at once, or Slurm jobs. Default: as fit.")] = None,
+    executor: Executor = Executor.local,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Validate and estimate, and train nothing.")] = False,
+    agent: Filter = None,
+    regime: Filter = None,
+    game: Filter = None,
+    seed: Filter = None,
+    hyperparameter: Filter = None,
+    slurm: Annotated[Path | None, typer.Option(help="A YAML file of these settings.", rich_help_panel=_SLURM)] = None,
+    partition: Annotated[str | None, typer.Option(rich_help_panel=_SLURM)] = None,
+    account: Annotated[str | None, typer.Option(rich_help_panel=_SLURM)] = None,
+    time: Annotated[str | None, typer.Option(help="Of each job: minutes, or H:M:S.", rich_help_panel=_SLURM)] = None,
+    gpus: Annotated[int | None, typer.Option(help="For each job.", rich_help_panel=_SLURM)] = None,
+) -> None:
+    """Train a sweep's runs. Finished ones are kept, interrupted ones continue and failed ones are tried again."""
+    filters = {"agent": agent, "regime": regime, "game": game, "seed": seed, "hyperparameter": hyperparameter}
+    only = {name: [value.strip() for value in ",".join(typed).split(",")] for name, typed in filters.items() if typed}
+    cluster = {"partition": partition, "account": account, "time": time, "gpus": gpus}
+    if executor is Executor.local and (slurm or any(value is not None for value in cluster.values())):
+        raise ConfigError("Slurm's options need --executor slurm.")
+    study = plan(file, runs, only)
+    if executor is Executor.local:
+        raise typer.Exit(train(study, workers, dry_run=dry_run))
+
+    from retune.sweeps.slurm import SlurmSettings, submit
+
+    settings = SlurmSettings.read(slurm, cluster | {"workers": workers})
+    if unfinished := _announce(study):
+        console.print(str(estimate.estimate(unfinished, min(settings.workers, len(unfinished)), gpus_each=settings.gpus)))
+        if not dry_run:
+            forget_failures(study)
+            jobs = submit(study, settings)
+            console.print(f"Submitted job {jobs[0].split('_')[0]}, of {len(jobs)} workers. `retune status` follows it.")
+
+
+def _announce(study: Plan) -> list[RunConfig]:
+    unfinished, count = study.unfinished(), len(study.configs)
+    shared = f" ({study.listed:,} listed; a setting that is shared trains once)" if study.listed > count else ""
+    console.print(f"{count:,} runs{shared}: {count - len(unfinished):,} finished, {len(unfinished):,} to train.")
+    return unfinished
+
+
+def train(study: Plan, workers: int | None = None, *, dry_run: bool = False) -> int:
+    """Train a plan on this machine, and return the exit status: 1 if a run failed, 130 if it was stopped."""
+    for config, folder in zip(study.configs, study.folders(), strict=True):
+        if config.keep_weights and folder.done:
+            folder.require_weights()
+    if not (unfinished := _announce(study)):
+        return 0
+    workers = min(workers or estimate.room(unfinished), len(unfinished))
+    console.print(str(estimate.estimate(unfinished, workers)))
+    if dry_run:
+        return 0
+    study.save()
+    forget_failures(study)
+    local = LocalSweep(study, workers)
+    if local.waiting:
+        run_with_progress(local, console)
+    if local.done == local.total:
+        return 0
+    console.print(f"{local.total - local.done:,} runs are unfinished, {len(local.failed):,} of them failed.", end=" ")
+    console.print("`retune status` shows them, and the same command continues.")
+    return 130 if local.stopping.is_set() else 1
+
+
+def status(
+    file: Annotated[Path | None, typer.Argument(help="A sweep file. Default: every run in the folder.")] = None,
+    runs: Runs = Path("runs"),
+) -> None:
+    """Count the runs that are done, running and failed, with the cause of each failure."""
+    if file:
+        folders = plan(file, runs).folders()
+    elif runs.is_dir():
+        names = {folder.path.name for folder in run_folders(runs)}.union(*planned_runs(runs).values())
+        folders = [RunFolder(runs / name) for name in sorted(names)]
+    else:
+        raise DataError(f"There is no folder {runs}. Name the runs folder with --runs.")
+    states = {folder: folder.state() for folder in folders}
+    counts = Counter(states.values())
+    summary = (f"{counts[state]:,} {state}" for state in ("done", "running", "failed", "interrupted", "waiting"))
+    console.print(f"{len(folders):,} runs: {', '.join(summary)}")
+
+    done = [folder for folder, state in states.items() if state == "done"]
+    diverged = [folder for folder in done if folder.result()["diverged_iteration"] is not None]
+    lines = [f"diverged  {folder.path.name}: counts as random play" for folder in diverged[:_LISTED]]
+    for folder in [folder for folder, state in states.items() if state == "running"][:_LISTED]:
+        lines.append(f"running   {folder.path.name}: {folder.progress():.0%}")
+    for folder in [folder for folder, state in states.items() if state == "failed"][:_LISTED]:
+        lines.append(f"failed    {folder.path.name}: {folder.failure.read_text(encoding='utf-8')}")
+        lines.append(f"          {folder.notebook if folder.notebook.exists() else folder.path}")
+    if max(len(diverged), counts["running"], counts["failed"]) > _LISTED:
+        lines.append(f"Only the first {_LISTED} of each kind are listed; {len(diverged):,} runs diverged in all.")
+    for line in lines:
+        console.print(line)

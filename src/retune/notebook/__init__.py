@@ -1,0 +1,1 @@
+"""What ties the kit to notebooks: their parameters, their live displays and their execution."""

@@ -1,0 +1,53 @@
+"""Running a notebook with papermill, in this environment's Python."""
+
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import papermill
+from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from jupyter_core.utils import run_sync
+
+from retune.errors import RetuneError
+from retune.files import atomic
+
+
+class NotebookError(RetuneError):
+    """A cell failed, or the kernel died."""
+
+
+def execute(notebook: Path, parameters: Mapping[str, Any], executed: Path) -> nbformat.NotebookNode:
+    """Run a notebook in the current folder. Its copy with the outputs is saved whole, also when a cell fails."""
+    with tempfile.TemporaryDirectory(prefix="retune-", dir="/tmp") as scratch:  # a socket's path must be short
+        output = Path(scratch, "executed.ipynb")
+        kernel = AsyncKernelManager(
+            kernel_name="python3",
+            kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),  # not one that the user has registered
+            transport="ipc",  # kernels that start side by side race for TCP ports
+            ip=f"{scratch}/kernel",
+            connection_file=f"{scratch}/kernel.json",
+        )
+        try:
+            return papermill.execute_notebook(
+                nbformat.read(notebook, 4),
+                output,
+                dict(parameters),
+                km=kernel,
+                progress_bar=False,
+                request_save_on_cell_execute=False,
+                start_timeout=300,
+            )
+        except papermill.PapermillExecutionError as error:
+            ours = error.ename in {"ConfigError", "DataError", "StorageError"}
+            raise NotebookError(error.evalue if ours else f"{error.ename}: {error.evalue}") from None
+        except RuntimeError as error:
+            raise NotebookError(f"The kernel was killed, perhaps for lack of memory ({error}).") from None
+        finally:
+            if kernel.has_kernel:
+                run_sync(kernel.shutdown_kernel)(now=True)
+            if output.exists():
+                with atomic(executed) as copy:
+                    copy.write_bytes(output.read_bytes())

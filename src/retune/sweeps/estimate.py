@@ -1,0 +1,109 @@
+"""What a sweep will cost, and how many of its runs this machine has room for at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from retune import machine
+from retune.config import RunConfig
+from retune.files import cache_dir, read_json, write_json
+from retune.value.config import ValueConfig
+
+# Agent steps a second with default settings, as docs/performance.md has them. `make bench` replaces them.
+_REFERENCE_SPEEDS = {
+    "cpu": {"der": 11.0, "drq_eps": 16.0, "tda": 120.0, "dtda": 120.0},
+    "cuda": {"der": 1000.0, "drq_eps": 1000.0, "tda": 2000.0, "dtda": 2000.0},
+}
+_START_SECONDS = 6.0  # papermill, a kernel and torch
+_UPDATE_SHARE = 0.97  # of a value agent's step, on a CPU
+_BATCH_SHARE = 0.8  # of its update, the part that grows with the batch
+_RUNS_PER_GPU = 4  # enough to keep it busy while others start up, emulate or test
+_FINISHED_BYTES = 60_000  # the notebook and the small files
+_EPISODE_BYTES_PER_STEP = 0.03
+
+
+@dataclass(frozen=True)
+class Estimate:
+    workers: int
+    hardware: str
+    seconds: float
+    memory_bytes: int  # of the largest run
+    disk_bytes: int  # when all have finished
+    checkpoint_bytes: int  # more, while they run
+
+    def __str__(self) -> str:
+        return (
+            f"Expected: {duration(self.seconds)} with {self.workers} at once on {self.hardware}; "
+            f"up to {size(self.memory_bytes)} of memory for a run; "
+            f"{size(self.disk_bytes)} of disk, and up to {size(self.checkpoint_bytes)} more for checkpoints."
+        )
+
+
+def remember_speeds(kind: str, speeds: dict[str, float]) -> None:
+    """Have later estimates use what a benchmark measured on this machine."""
+    write_json(cache_dir() / f"speeds-{kind}.json", speeds)
+
+
+@cache
+def _speeds(kind: str) -> dict[str, float]:
+    measured = cache_dir() / f"speeds-{kind}.json"
+    return _REFERENCE_SPEEDS[kind] | (read_json(measured) if measured.exists() else {})
+
+
+def seconds(config: RunConfig, kind: str) -> float:
+    """A run's training time, alone on a core (`cpu`) or a GPU (`cuda`). The network's size is not allowed for."""
+    work = float(config.steps)
+    if isinstance(config, ValueConfig) and kind == "cpu":
+        updates = max(config.steps - config.min_replay_history, 0) / config.update_period
+        work += _UPDATE_SHARE * (updates * (1 + _BATCH_SHARE * (config.batch_size / 32 - 1)) - config.steps)
+    return work / _speeds(kind)[config.agent]
+
+
+def device_kind(config: RunConfig) -> str:
+    return "cuda" if config.device != "cpu" and machine.gpus() else "cpu"
+
+
+def room(configs: Sequence[RunConfig]) -> int:
+    """How many of these runs fit at once, by cores, memory and GPU memory."""
+    tensors = max(config.memory_bytes() for config in configs)
+    limits = [len(configs), machine.cores() // max(config.threads for config in configs)]
+    if any(device_kind(config) == "cuda" for config in configs):
+        each = tensors * 4 + machine.CUDA_CONTEXT_BYTES  # a GPU's replay is allotted for the longest games
+        limits.append(sum(min(_RUNS_PER_GPU, max(gpu.free_bytes // each, 1)) for gpu in machine.gpus()))
+        limits.append(machine.free_memory() // machine.CUDA_PROCESS_BYTES)
+    if any(device_kind(config) == "cpu" for config in configs):
+        limits.append(machine.free_memory() // (tensors + machine.PROCESS_BYTES))
+    return max(1, min(limits))
+
+
+def estimate(configs: Sequence[RunConfig], workers: int, *, gpus_each: int | None = None) -> Estimate:
+    """For this machine, or for cluster workers with `gpus_each` GPUs of their own."""
+    if gpus_each is None:
+        kind = device_kind(configs[0])
+        lanes = min(workers, len(machine.gpus()) if kind == "cuda" else machine.cores())  # runs share a GPU's time
+    else:
+        kind, lanes = "cuda" if gpus_each else "cpu", workers * max(gpus_each, 1)
+    times = [seconds(config, kind) for config in configs]
+    disk = sum(
+        _FINISHED_BYTES + _EPISODE_BYTES_PER_STEP * config.steps + (config.weight_bytes() if config.keep_weights else 0)
+        for config in configs
+    )
+    return Estimate(
+        workers,
+        "GPU" if kind == "cuda" else "CPU",
+        max(sum(times) / lanes, *times) + _START_SECONDS * -(-len(configs) // workers),
+        max(config.memory_bytes() for config in configs) + machine.PROCESS_BYTES,
+        round(disk),
+        (workers + 1) * max(config.checkpoint_bytes() for config in configs),
+    )
+
+
+def duration(span: float) -> str:
+    for unit, length in (("years", 365 * 86_400), ("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if span >= 2 * length:
+            return f"{span / length:,.1f} {unit}"
+    return f"{span:.0f} seconds"
+
+
+def size(count: float) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:.1f} MB"

@@ -1,0 +1,94 @@
+"""The runs that a sweep file asks for, each validated and listed once."""
+
+import hashlib
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from retune.config import RunConfig
+from retune.errors import ConfigError
+from retune.families import FAMILIES
+from retune.files import read_json, write_json
+from retune.runs.folder import FORMAT, RunFolder
+from retune.sweeps.file import Choices, Part, read_filter, read_sweep
+
+MOST_RUNS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str  # the sweep's file, and its filters
+    runs_dir: Path
+    configs: list[RunConfig]
+    listed: int  # runs before those that several settings share are merged
+    note: str = ""
+
+    def folders(self) -> list[RunFolder]:
+        return [RunFolder(self.runs_dir / config.name) for config in self.configs]
+
+    def unfinished(self) -> list[RunConfig]:
+        return [config for config, folder in zip(self.configs, self.folders(), strict=True) if not folder.done]
+
+    def save(self) -> Path:
+        """Leave the list of runs in the runs folder, for workers to take and for analyses to see what is missing."""
+        path = self.runs_dir / "sweeps" / f"{hashlib.sha256(self.name.encode()).hexdigest()[:12]}.json"
+        runs = {config.name: config.as_parameters() for config in self.configs}
+        write_json(path, {"format": FORMAT, "name": self.name, "notebook": self.configs[0].notebook, "runs": runs})
+        return path
+
+    @classmethod
+    def load(cls, path: Path) -> "Plan":
+        saved, runs_dir = read_json(path), path.absolute().parents[1]
+        family = FAMILIES[saved["notebook"]]
+        configs = [family.parse(parameters | {"runs_dir": runs_dir}) for parameters in saved["runs"].values()]
+        return cls(saved["name"], runs_dir, configs, len(configs))
+
+
+def planned_runs(runs_dir: Path) -> dict[str, list[str]]:
+    """The names of the runs of each sweep that was started in a folder."""
+    saved = map(read_json, sorted(runs_dir.glob("sweeps/[!.]*.json")))
+    return {sweep["name"]: list(sweep["runs"]) for sweep in saved}
+
+
+def plan(path: Path, runs_dir: Path, only: Mapping[str, Any] | None = None) -> Plan:
+    sweep, runs_dir = read_sweep(path), runs_dir.absolute()
+    asked = read_filter(sweep.family, only or {})
+    parts = sweep.parts
+    for picked in (*sweep.filters, asked):
+        parts = [narrowed for part in parts for narrowed in _narrow(part, picked)]
+    if (size := sum(part.size() for part in parts)) > MOST_RUNS:
+        raise ConfigError(f"{path}: {size:,} runs are more than the limit of {MOST_RUNS:,}. Split the sweep.")
+
+    wanted = [item for picked in (*sweep.filters, asked) for item in picked.items() if item[0] != "hyperparameter"]
+    configs: dict[str, RunConfig] = {}
+    listed = 0
+    for parameters in itertools.chain.from_iterable(map(_expand, parts)):
+        try:
+            config = sweep.family.parse(parameters | {"runs_dir": runs_dir})
+        except ConfigError as error:
+            raise ConfigError(f"{path}: {error}") from None
+        if all(getattr(config, name) in values for name, values in wanted):
+            configs.setdefault(config.id, config)
+            listed += 1
+    if not configs:
+        raise ConfigError(f"{path}: none of its runs passes the filters")
+    name = " ".join([str(path.resolve()), *(f"{key}={','.join(map(str, values))}" for key, values in asked.items())])
+    return Plan(name, runs_dir, list(configs.values()), listed, sweep.note)
+
+
+def _narrow(part: Part, picked: Choices) -> Iterator[Part]:
+    """Drop what a filter rules out before the grid is expanded."""
+    grid = {name: [v for v in values if v in picked.get(name, values)] for name, values in part.grid.items()}
+    names = picked.get("hyperparameter")
+    vary = {name: values for name, values in part.vary.items() if names is None or name in names}
+    if names is None or vary or any(len(grid.get(name, [])) > 1 for name in names):
+        yield Part(grid, vary)
+
+
+def _expand(part: Part) -> Iterator[dict[str, Any]]:
+    changes = [{name: value} for name, values in part.vary.items() for value in values] or [{}]
+    for combination in itertools.product(*part.grid.values()):
+        for change in changes:
+            yield dict(zip(part.grid, combination, strict=True)) | change

@@ -1,0 +1,69 @@
+"""The process that carries out one run: `python -m retune.sweeps.worker NOTEBOOK FOLDER PARAMETERS`.
+
+It stops, with a checkpoint, when its standard input closes. A sweep that dies closes it too, so a worker
+never outlives its sweep; and the kernel ends by itself when the worker is gone.
+"""
+
+import json
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from retune.errors import RetuneError
+from retune.files import NOTEBOOKS
+from retune.notebook.execute import execute
+from retune.runs.folder import SUPERVISED, RunFolder
+from retune.sweeps.local import STOPPED
+
+
+_CHECKPOINT_GRACE_SECONDS = 80  # Slurm's warning comes 90 s before the time limit
+
+
+def main(notebook: str, folder: RunFolder, parameters: str) -> int:
+    os.environ[SUPERVISED] = "1"
+    wake, status = threading.Event(), [STOPPED]
+
+    def train() -> None:
+        try:
+            execute(NOTEBOOKS / f"{notebook}.ipynb", json.loads(parameters), folder.notebook)
+            folder.mark_done()
+            status[0] = 0
+        except Exception as error:
+            if not wake.is_set() and not str(error).startswith("KeyboardInterrupt"):
+                print(f"\n{error if isinstance(error, RetuneError) else repr(error)}", flush=True)
+                status[0] = 1
+        wake.set()
+
+    def watch_sweep() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        wake.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: wake.set())
+    training = threading.Thread(target=train, daemon=True)  # on the main thread, papermill would take the signals
+    training.start()
+    threading.Thread(target=watch_sweep, daemon=True).start()
+    while not wake.wait(0.5):
+        pass
+    if training.is_alive() and folder.locked("train"):
+        _signal_kernel(signal.SIGINT)
+        training.join(_CHECKPOINT_GRACE_SECONDS)
+    _signal_kernel(signal.SIGKILL)
+    training.join(2)
+    _signal_kernel(signal.SIGKILL)  # one that was only just starting
+    return status[0]
+
+
+def _signal_kernel(number: int) -> None:
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            child.send_signal(number)
+
+
+if __name__ == "__main__":
+    os._exit(main(sys.argv[1], RunFolder(Path(sys.argv[2])), sys.argv[3]))
