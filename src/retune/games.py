@@ -80,7 +80,12 @@ def rom_ids() -> dict[str, str]:
     return {rom.title().replace("_", ""): rom for rom in roms.get_all_rom_ids() if rom not in _NEED_TWO_PLAYERS}
 
 
+@cache
+def _by_folded_name() -> dict[str, str]:
+    return {fold(game): game for game in rom_ids()}
+
+
 def atari_name(name: object) -> str | None:
     """ALE v5's spelling of `ms_pacman`, `ALE/MsPacman-v5` or `MsPacmanNoFrameskip-v4`; None for other names."""
     folded = fold(str(name).strip().removeprefix("ALE/").removesuffix("-v5").removesuffix("NoFrameskip-v4"))
-    return next((game for game in rom_ids() if fold(game) == folded), None)
+    return _by_folded_name().get(folded)

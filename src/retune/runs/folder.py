@@ -95,9 +95,9 @@ class RunFolder:
             raise StorageError(f"{self.path} has format {description['format']}, from a newer retune. Upgrade.")
         return description
 
-    def config(self) -> RunConfig:
+    def config(self, description: dict[str, Any] | None = None) -> RunConfig:
         """The stored parameters. One that was added since has its default."""
-        description = self.description()
+        description = description or self.description()
         return FAMILIES[description["notebook"]].parse(description["config"] | {"runs_dir": self.path.parent})
 
     # How far it is

@@ -1,0 +1,6 @@
+"""The results table, from the published runs, a runs folder or a user's file."""
+
+from retune.results.sources import load
+from retune.results.table import final_scores, select
+
+__all__ = ["final_scores", "load", "select"]

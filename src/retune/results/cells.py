@@ -1,0 +1,72 @@
+"""From a column of a user's cells to labels or numbers. The index holds the row numbers that errors name."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from retune.errors import DataError
+
+_DECIMAL_COMMA = r"[-+]?\d+,\d+(?:[eE][-+]?\d+)?"
+_GROUPED = r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?"
+_EITHER = r"[-+]?[1-9]\d{0,2},\d{3}"  # a thousand and some, or one and a bit
+_SHEET_SAFE = re.compile(r"^'(?=[=+\-@\t\r])")  # the quote that our own CSV files put before a would-be formula
+
+
+def labels(column: pd.Series, spell: Callable[[str], str] = str) -> pd.Series:
+    """Text, with one spelling for entries that differ only by case or by the spaces around them."""
+    codes, cells = pd.factorize(column)
+    texts = [_SHEET_SAFE.sub("", str(cell).strip()) for cell in cells]
+    spelt = [spell(text) for text in [*_with_decimal_points(texts), ""]]  # a gap has the code -1
+    first = {text.casefold(): text for text in sorted(spelt, reverse=True)}
+    return pd.Series(np.array([first[text.casefold()] for text in spelt], object)[codes], column.index)
+
+
+def _with_decimal_points(texts: list[str]) -> list[str]:
+    """`0,001` is a number, and so is every entry like it then. `64,64` alone may be a list, and stays text."""
+    if any(re.fullmatch(r"-?(0,\d+|\d+,\d+[eE][-+]?\d+)", text) for text in texts):
+        return [text.replace(",", ".") if re.fullmatch(_DECIMAL_COMMA, text) else text for text in texts]
+    return [text.replace(",", "") if re.fullmatch(_GROUPED, text) and text.endswith(",000") else text for text in texts]
+
+
+def numbers(column: pd.Series, name: str) -> pd.Series:
+    """Finite numbers. Decimal commas and grouped thousands are read where the column shows which is meant."""
+    if pd.api.types.is_numeric_dtype(column):
+        parsed = column.astype(float)
+    else:
+        text = column.astype("string[pyarrow]").str.strip().str.replace("\u2212", "-").fillna("")
+        if text.str.contains(",", regex=False).any():
+            text = _without_commas(text, name)
+        readable = text.str.fullmatch(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+        parsed = text.where(readable, "nan").astype("float64[pyarrow]").astype(float)
+    if not (finite := np.isfinite(parsed)).all():
+        row = finite.idxmin()
+        cell = "empty" if str(column[row]).strip() == "" else repr(str(column[row]))
+        others = f" So are {(~finite).sum() - 1:,} more rows'." if (~finite).sum() > 1 else ""
+        raise DataError(f"Row {row}: the {name} is {cell}, which is not a number.{others}")
+    return parsed
+
+
+def _without_commas(text: pd.Series, name: str) -> pd.Series:
+    grouped = text.str.fullmatch(_GROUPED)
+    decimal = text.str.fullmatch(_DECIMAL_COMMA) | text.str.fullmatch(r"[-+]?[1-9]\d{0,2}(?:\.\d{3})+,\d+")
+    either = text.str.fullmatch(_EITHER)
+    for_commas = (decimal & ~either).any()
+    for_points = (grouped & ~either).any() or text.str.fullmatch(r"[-+]?(?:0\.\d+|\d*\.(?:\d{1,2}|\d{4,}))").any()
+    if for_commas and not for_points:
+        return text.str.replace(".", "", regex=False).str.replace(",", ".", regex=False)
+    if not for_commas and (for_points or name != "score"):  # only a score can have a fraction
+        return text.where(~grouped, text.str.replace(",", "", regex=False))
+    if not (doubtful := decimal | grouped).any():
+        return text
+    row = doubtful.idxmax()
+    raise DataError(f"Row {row}: the comma in the {name} {text[row]!r} could mean decimals or thousands. Use a point.")
+
+
+def blank_rows(frame: pd.DataFrame) -> np.ndarray:
+    blank = np.ones(len(frame), bool)
+    for name in frame:
+        codes, cells = pd.factorize(frame[name][blank])
+        blank[blank] = np.array([not str(cell).strip() for cell in cells] + [True])[codes]
+    return blank
