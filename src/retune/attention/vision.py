@@ -6,9 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-CONVOLUTIONS = [(1, 32, 8, 4), (32, 64, 4, 2), (64, 64, 4, 2), (64, 256, 4, 1)]  # inputs, outputs, kernel, stride
-ROWS, COLUMNS = 8, 5
-CONTENT, BASIS = 256, 64
+from retune.attention.geometry import BASIS, COLUMNS, CONTENT, CONVOLUTIONS, ROWS
+
 WIDTH = CONTENT + BASIS
 _MOMENTUM = 0.1
 

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from retune.cli import batches
+from retune.cli import analysis, batches, kit, reproduce
 from retune.cli.output import errors
 from retune.errors import RetuneError
 
@@ -14,7 +14,17 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (batches.sweep, batches.status):
+for command in (
+    reproduce.reproduce,
+    batches.sweep,
+    batches.status,
+    analysis.export,
+    analysis.thc,
+    analysis.site,
+    reproduce.claims,
+    reproduce.fidelity,
+    kit.init,
+):
     app.command()(command)
 
 

@@ -4,6 +4,8 @@ import ast
 from collections.abc import Mapping
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from retune.errors import ConfigError, nearest
 
 _OURS, _INJECTED = "# Parameters:", "# Parameters\n"  # how our cell and papermill's begin
@@ -39,6 +41,11 @@ def refuse_unknown(namespace: Mapping[str, Any]) -> None:
             raise ConfigError(f"{name}: no such parameter. Did you mean {nearest(name, known)}?")
 
 
-def listed(value: Any) -> list[Any]:
+def listed(value: Any) -> list[Any] | None:
     """A list parameter, which `papermill -p` can only pass as text such as `Pong,Alien`."""
-    return [item.strip() for item in value.split(",")] if isinstance(value, str) else list(value)
+    return [item.strip() for item in value.split(",")] if isinstance(value, str) else value
+
+
+def truth(value: Any) -> bool:
+    """A flag, which `papermill -p flag false` passes as text."""
+    return TypeAdapter(bool).validate_python(value)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from statistics import fmean
 from typing import Any
 
@@ -61,8 +62,8 @@ def _rows(config: RunConfig, result: dict[str, Any], scores: str) -> list[tuple[
 
 def _labels(rows: list[dict[str, Any]], names: list[str]) -> pd.DataFrame:
     """Parameters as text, blank where a run's family has no such parameter."""
-    frame = pd.DataFrame(rows, columns=names, dtype=object).fillna("")
-    return frame.apply(lambda column: column.map({value: label(value) for value in column.unique()}))
+    spell = cache(label)
+    return pd.DataFrame({name: [spell(str(row.get(name, ""))) for row in rows] for name in names}, range(len(rows)))
 
 
 def _listed(configs: Sequence[RunConfig], revisions: list[int]) -> pd.DataFrame:

@@ -86,3 +86,12 @@ def final_scores(table: pd.DataFrame) -> pd.DataFrame:
         note = f"{len(early):,} runs stop early and have no final score: {listed}."
         finals.attrs = table.attrs | {"notes": [*table.attrs.get("notes", []), note]}
     return finals
+
+
+def time_axis(rows: pd.DataFrame) -> tuple[pd.Series, str]:
+    """What to plot scores against, and its name: frames for the value agents, as in their paper."""
+    if rows["step"].isna().any():
+        return rows["iteration"], "Iteration"
+    if rows["agent"].isin(["der", "drq_eps"]).all():
+        return rows["step"].astype(int) * 4, "Frames"
+    return rows["step"].astype(int), "Agent steps"

@@ -43,7 +43,7 @@ def noise_floor(scores: np.ndarray, kind: str, shuffles: int = SHUFFLES, seed: i
     floors = [
         thc_score(interval_ranks(*intervals(shared_ranking(scores, rng), kind, _DRAWS, seed)[1:])) for _ in range(shuffles)
     ]
-    return float(np.median(floors)), float(np.quantile(floors, 0.95, method="higher"))
+    return float(np.median(floors)), float(np.quantile(floors, 0.95))
 
 
 def cached_noise_floor(scores: np.ndarray, kind: str, shuffles: int, seed: int) -> tuple[float, float]:

@@ -122,3 +122,7 @@ def rank_table(
 
 def above_noise(report: pd.DataFrame) -> pd.Series:
     return report["thc"] > report["noise_95"] + 1e-9
+
+
+def held_fixed(report: pd.DataFrame) -> list[str]:
+    return list(report.columns[: report.columns.get_loc("hyperparameter")])

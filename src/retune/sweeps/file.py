@@ -75,13 +75,13 @@ def read_sweep(path: Path, *, extending: bool = False) -> SweepFile:
             if others := content.keys() - {"from", "only", "note"}:
                 raise ConfigError(f"{min(others)}: a file with `from` takes only `only` and `note`")
             base = read_sweep(path.parent / str(content["from"]), extending=True)
-            family, parts, filters = base.family, base.parts, base.filters
+            family, parts, filters, note = base.family, base.parts, base.filters, base.note
         else:
-            family, filters = _family(content.get("notebook")), []
+            family, filters, note = _family(content.get("notebook")), [], ""
             extras = [_mapping("parts", part, _SECTIONS) for part in _listed(content.get("parts") or [{}])]
             parts = [_part(family, content, extra) for extra in extras]
         filters = [*filters, read_filter(family, _mapping("only", content.get("only", {})))]
-        return SweepFile(path, family, parts, filters, str(content.get("note", "")).strip())
+        return SweepFile(path, family, parts, filters, str(content.get("note", note)).strip())
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None
 

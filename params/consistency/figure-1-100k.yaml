@@ -1,0 +1,3 @@
+from: study.yaml
+only:
+  regime: 100k

@@ -1,0 +1,4 @@
+from: quick.yaml
+only:
+  game: [Asterix, Seaquest]
+  hyperparameter: batch_size

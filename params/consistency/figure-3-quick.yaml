@@ -1,0 +1,5 @@
+from: quick.yaml
+only:
+  regime: 40M
+  game: [Asterix, Seaquest]
+  hyperparameter: batch_size

@@ -1,0 +1,5 @@
+from: quick.yaml
+only:
+  regime: 40M
+  game: Asterix
+  hyperparameter: [adam_epsilon, batch_size, update_horizon]

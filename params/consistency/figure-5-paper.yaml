@@ -1,0 +1,4 @@
+from: study.yaml
+only:
+  agent: der
+  hyperparameter: weight_decay

@@ -1,0 +1,5 @@
+from: quick.yaml
+only:
+  agent: der
+  game: [Asterix, Seaquest]
+  hyperparameter: weight_decay

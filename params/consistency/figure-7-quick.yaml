@@ -1,0 +1,5 @@
+from: quick.yaml
+only:
+  regime: 40M
+  agent: der
+  game: Gopher

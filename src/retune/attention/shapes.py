@@ -1,0 +1,43 @@
+"""The shapes that flow through the real network, for the figure of its architecture."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from retune.attention.agent import build_network
+from retune.attention.config import AttentionConfig
+from retune.attention.network import Inputs
+from retune.attention.play import open_console
+from retune.attention.vision import ConvBlock
+from retune.emulator.frames import crop
+
+
+def trace_shapes(config: AttentionConfig) -> dict[str, tuple[int, ...]]:
+    """Pass one real frame through, and note each stage's output without its batch axis. The vision core comes first."""
+    seed = np.random.SeedSequence(0)
+    console = open_console(config, seed)
+    network, frame = build_network(config, console.num_actions, seed), torch.tensor(crop(console.screen))
+    shapes = {"frame": (1, *frame.shape)}
+
+    def note(name: str, module: nn.Module, *, of_input: bool = False) -> None:
+        def hook(_: nn.Module, inputs: tuple[Tensor], output: Tensor) -> None:
+            shape = (inputs[0] if of_input else output).shape
+            shapes[name] = tuple(shape[1:] if len(shape) == 4 else shape[-1:])
+
+        module.register_forward_hook(hook)
+
+    for number, block in enumerate((module for module in network.modules() if isinstance(module, ConvBlock)), 1):
+        note(f"conv {number}", block)
+    note("ConvLSTM", network.vision.from_hidden, of_input=True)
+    for number, layer in enumerate((*network.heads.trunk, network.heads.query), 1):
+        note(f"query {number}", layer)
+    note("last step", network.from_last_step, of_input=True)
+    for name in ("policy", "actor", "critic", "head_policy"):
+        if (module := getattr(network, name)) is not None:
+            note(name, module)
+    inputs = Inputs(frame[None, None], torch.zeros(1, 1), torch.zeros(1, 1, dtype=torch.long))
+    with torch.no_grad():
+        _, outputs = network.step(inputs, network.empty_memory(1), torch.zeros(1, console.num_actions + config.heads))
+    for name in ("keys", "queries", "maps", "hidden"):
+        shapes[name] = tuple(getattr(outputs, name).shape[2:])
+    return shapes | {"parameters": (sum(parameter.numel() for parameter in network.parameters()),)}

@@ -1,0 +1,101 @@
+"""Attention over the colour frame: the heads paper's Figures 1, 6 and 7, and moving pictures of the same."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import cv2
+import imageio.v2 as imageio
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from retune.attention.geometry import COLUMNS, centres, spread
+from retune.attention.recording import Recording
+from retune.errors import DataError
+from retune.figures.style import Drawing, finish, styled
+from retune.files import atomic
+from retune.stats.attention import entropy
+
+_WHAT, _WHERE = np.array([86, 180, 233]), np.array([255, 140, 0])
+_DIM = 0.25  # the brightness of what a head ignores
+_STEPS_PER_SECOND = 15  # the console's own pace
+
+
+def overlay(screen: np.ndarray, cells: np.ndarray, what: np.ndarray | None = None) -> np.ndarray:
+    """The screen, lit where a head looks. With `what`, the light is blue for content and orange for position."""
+    mass = spread(cells)
+    light = (mass / mass.max())[..., None]
+    tint: Any = 255
+    if what is not None:
+        share = (spread(cells * what) / np.maximum(mass, 1e-12))[..., None]
+        tint = share * _WHAT + (1 - share) * _WHERE
+    glow = (0.25 if what is None else 0.6) * light
+    return ((1 - glow) * screen * (_DIM + (1 - _DIM) * light) + glow * tint).astype(np.uint8)
+
+
+def telling_steps(recording: Recording, count: int) -> list[int]:
+    """One step from each of `count` equal parts of the game, with head counts that differ where they can."""
+    steps: list[int] = []
+    for part in np.array_split(np.arange(len(recording)), min(count, len(recording))):
+        seen = np.isin(recording.counts[part], recording.counts[steps])
+        steps.append(int(part[np.lexsort((np.abs(part - part.mean()), seen))[0]]))
+    return steps
+
+
+@styled()
+def attention_maps(
+    recordings: Sequence[Recording],
+    *,
+    moments: int = 2,
+    what_where: bool = False,
+    title: str = "Attention maps",
+    notes: Sequence[str] = (),
+) -> Drawing:
+    """A row for each moment of each game: the frame, and then a panel for each head that is in use."""
+    rows = [(recording, step) for recording in recordings for step in telling_steps(recording, moments)]
+    wide = 1 + max(int(recording.counts[step]) for recording, step in rows)
+    figure = Figure(figsize=(max(1.55 * wide, 7.5), 2.3 * len(rows)))
+    numbers, (ys, xs) = [], centres()
+    for panels, (recording, step) in zip(figure.subplots(len(rows), wide, squeeze=False), rows, strict=True):
+        screen = recording.screens[step]
+        panels[0].imshow(screen)
+        panels[0].set_title(f"{recording.game}, step {step}", fontsize=8.5)
+        for head, cells in enumerate(recording.maps[step, : recording.counts[step]]):
+            panels[head + 1].imshow(overlay(screen, cells, recording.what[step, head] if what_where else None))
+            panels[head + 1].set_title(f"Head {head + 1}, entropy {entropy(cells):.2f}", fontsize=8.5)
+            numbers += [
+                (recording.agent, recording.game, step, head + 1, ys[cell // COLUMNS], xs[cell % COLUMNS], weight, what)
+                for cell, (weight, what) in enumerate(zip(cells, recording.what[step, head], strict=True))
+            ]
+        for axes in panels:
+            axes.axis("off")
+    table = pd.DataFrame(numbers, columns=["agent", "game", "step", "head", "y", "x", "weight", "what_share"])
+    key = "Blue: drawn by what is there. Orange: by where it is" if what_where else "Light shows where a head looks"
+    reading = "Each cell of the 8 × 5 map is spread over its receptive field. Entropy is 0 for one cell and 1 for an even map"
+    return finish(figure, table, title, {"notes": notes}, *(recording.label for recording in recordings), key, reading)
+
+
+def film_frame(recording: Recording, step: int, *, what_where: bool = False) -> np.ndarray:
+    """One step as a picture: the frame, a panel for every head, and a line of text below."""
+    screen, count = recording.screens[step], recording.counts[step]
+    panels = [screen] + [
+        overlay(screen, cells, what if what_where else None) if head < count else np.full_like(screen, 24)
+        for head, (cells, what) in enumerate(zip(recording.maps[step], recording.what[step], strict=True))
+    ]
+    picture = np.pad(np.hstack([np.pad(panel, [(0, 0), (0, 4), (0, 0)]) for panel in panels])[:, :-4], [(0, 22), (0, 0), (0, 0)])
+    text = f"heads {count} of {len(panels) - 1}    value {recording.values[step]:.2f}    score {recording.scores[step]:.0f}    step {step}"
+    return cv2.putText(picture, text, (6, 225), cv2.FONT_HERSHEY_SIMPLEX, 0.42, (255, 255, 255), 1, cv2.LINE_AA)
+
+
+def export_film(recording: Recording, path: str | Path, steps: range | None = None, *, what_where: bool = False) -> Path:
+    """Write some or all steps of a game as a .gif or an .mp4."""
+    path, steps = Path(path), steps or range(len(recording))
+    rate = _STEPS_PER_SECOND / steps.step
+    formats = {".gif": {"duration": 1000 / rate, "loop": 0}, ".mp4": {"fps": rate, "macro_block_size": 2}}
+    if path.suffix.lower() not in formats:
+        raise DataError(f"{path}: a film is written as .gif or .mp4")
+    with atomic(path) as scratch, imageio.get_writer(scratch, **formats[path.suffix.lower()]) as film:
+        for step in steps:
+            film.append_data(film_frame(recording, step, what_where=what_where))
+    return path

@@ -1,0 +1,83 @@
+"""What the attention agents record beyond the results table: test games and head counts."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from retune.attention.config import AttentionConfig
+from retune.errors import DataError, some
+from retune.results.sources import finished_runs
+from retune.runs.folder import RunFolder
+from retune.runs.record import Record
+
+
+def variant(config: AttentionConfig) -> str:
+    """An agent as the paper names it, such as DTDA (4H)."""
+    return f"{config.agent.upper()} ({config.heads}H)"
+
+
+@dataclass(frozen=True)
+class AttentionRuns:
+    runs: list[tuple[AttentionConfig, Record]]
+    folders: list[RunFolder]
+    about: dict[str, object]  # as the results table's `attrs`
+
+    def _frame(self, columns: list[str], rows: list[list[tuple[object, ...]]]) -> pd.DataFrame:
+        described = [
+            (variant(config), config.game, config.seed, *row)
+            for (config, _), own in zip(self.runs, rows, strict=True)
+            for row in own
+        ]
+        frame = pd.DataFrame(described, columns=["agent", "game", "seed", *columns])
+        frame.attrs = dict(self.about)
+        return frame
+
+    def curves(self) -> pd.DataFrame:
+        """The mean of the last 50 games, at the end of each iteration."""
+        rows = [
+            [((i + 1) * config.steps_per_iteration, score) for i, score in enumerate(record.scores) if score is not None]
+            for config, record in self.runs
+        ]
+        return self._frame(["step", "score"], rows)
+
+    def test_games(self) -> pd.DataFrame:
+        """Every test game, with its player: `trained`, and `untrained` and `random` where a run has baselines."""
+        players = [{"trained": record.evaluation} | record.extras.get("baselines", {}) for _, record in self.runs]
+        rows = [[(player, score) for player, scores in own.items() for score in scores] for own in players]
+        return self._frame(["player", "score"], rows)
+
+    def head_counts(self) -> pd.DataFrame:
+        """The steps of DTDA's snapshot games, by the count of heads and the tenth of the game. `full` marks Figure 4's."""
+        rows = [
+            [
+                ((done := game["iteration"] + 1) * config.steps_per_iteration, done % config.snapshot_period == 0, number, part, count + 1, steps)
+                for number, game in enumerate(record.extras["snapshots"])
+                for (part, count), steps in np.ndenumerate(game["counts"])
+            ]
+            for config, record in self.runs
+        ]
+        return self._frame(["step", "full", "snapshot", "tenth", "heads", "steps"], rows)
+
+
+def attention_runs(source: str | Path, runs_dir: str | Path = "runs", *, one_study: bool = True) -> AttentionRuns:
+    """The finished TDA and DTDA runs of a source, which as one study may differ in agent, heads, game and seed alone."""
+    found = finished_runs(source, runs_dir)
+    pairs = [(config, folder) for folder in found.folders if isinstance(config := folder.config(), AttentionConfig)]
+    if not pairs:
+        raise DataError(f"{source} has no finished run of TDA or DTDA.")
+    pairs.sort(key=lambda pair: (pair[0].agent != "tda", pair[0].heads, pair[0].game, pair[0].seed))
+    settings = pd.DataFrame([config.changes | {"revision": folder.description()["revision"]} for config, folder in pairs])
+    differing = settings.drop(columns=["agent", "heads", "game", "seed"], errors="ignore").nunique(dropna=False) > 1
+    if one_study and differing.any():
+        raise DataError(
+            f"The attention runs in {source} differ in {some(differing.index[differing])}, so they cannot be pooled. "
+            "Name one study's sweep file as the source."
+        )
+    notes = list(found.notes)
+    runs = [(config, folder.record()) for config, folder in pairs]
+    if diverged := [config.name for config, record in runs if record.diverged_iteration is not None]:
+        notes.append(f"{len(diverged)} runs diverged, and count as random play from then on: {some(diverged)}.")
+    length = f"Trained for {pairs[0][0].steps:,} steps (the paper: 16,800,000)."
+    return AttentionRuns(runs, [folder for _, folder in pairs], {"source": found.source, "notes": [length, *notes]})
