@@ -46,7 +46,7 @@ FIGURES = [
     PaperFigure("consistency", 1, "THC across agents, regimes and games", "thc"),
     PaperFigure("consistency", 2, "DER with each Adam ε", "regimes", {"hyperparameter": "adam_epsilon"}),
     _curves(3, "Return for each batch size", hyperparameters=["batch_size"], games=["Asterix", "Gopher", "Kangaroo", "Seaquest"]),
-    _curves(4, "Return in Asterix", hyperparameters=_FIGURE_4, games=["Asterix"]),
+    _curves(4, "Return in Asterix, for our choice of hyper-parameters", hyperparameters=_FIGURE_4, games=["Asterix"]),
     PaperFigure("consistency", 5, "DER with each weight decay", "regimes", {"hyperparameter": "weight_decay"}),
     PaperFigure("consistency", 6, "DER with each Adam ε", "regimes", {"hyperparameter": "adam_epsilon"}, runs_of=2),
     _curves(7, "DER in Gopher", hyperparameters=_FIGURE_7, games=["Gopher"], agents=["der"]),

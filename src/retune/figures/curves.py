@@ -79,7 +79,6 @@ def learning_curves(
     hyperparameters: Sequence[str] | None = None,
     agents: Sequence[str] | None = None,
     title: str = "Return for each value",
-    wrap: int = 8,
 ) -> Drawing:
     """A row for each agent and other setting, and a column for each game and hyper-parameter."""
     wanted = {"game": games, "hyperparameter": hyperparameters, "agent": agents}
@@ -89,13 +88,13 @@ def learning_curves(
     if chosen.empty:
         raise DataError(f"These results have no runs of {' with '.join(', '.join(names) for names in entries.values())}.")
     curves = game_curves(chosen)
-    keys = ["agent", *(["regime"] if curves["regime"].nunique() > 1 else []), *splitting_columns(curves)]
+    keys = ["agent", *(["regime"] if curves["regime"].nunique() > 1 else []), *splitting_columns(chosen)]
     rows = sorted(curves.groupby(keys), key=lambda group: entries["agent"].index(group[0][0]))
     columns = [(name, game) for name in entries["hyperparameter"] for game in entries["game"]]
     if len(rows) * len(columns) > _MOST_PANELS:
         raise DataError(f"That is {len(rows) * len(columns)} panels, and the limit is {_MOST_PANELS}. Choose fewer.")
 
-    several, wide = len(entries["hyperparameter"]) > 1, min(wrap, len(columns))
+    several, wide = len(entries["hyperparameter"]) > 1, len(columns) if len(columns) <= 5 else 4
     tall = len(rows) * -(-len(columns) // wide)
     figure = Figure(figsize=(max(2.9 * wide + 1.4 * (not several), 6.5), (2.3 + 0.4 * several) * tall))
     grid = figure.add_gridspec(tall, wide)
@@ -129,7 +128,7 @@ def aggregate_figure(
     curves, look = aggregate_curves(scale(table), [metric]), looks(table["value"].unique())
     if curves.empty:
         raise DataError("No game has runs of every value, so there is nothing to aggregate.")
-    keys = [*(["agent"] if curves["agent"].nunique() > 1 else []), "regime", *splitting_columns(curves)]
+    keys = [*(["agent"] if curves["agent"].nunique() > 1 else []), "regime", *splitting_columns(table)]
     panels, tall = curves.groupby(keys), 1 + (curves["iteration"].nunique() > 1)
     figure = Figure(figsize=(max(4.0 * panels.ngroups + 1.6, 7), 2.8 * tall))
     grid = figure.subplots(tall, panels.ngroups, squeeze=False)

@@ -92,7 +92,7 @@ def count_axis(axes: Axes, label: str) -> None:
 def span(numbers: Iterable[int], noun: str) -> str:
     """`5 seeds`, `1 seed` or `3 to 5 seeds`."""
     low, high = min(numbers := list(numbers)), max(numbers)
-    return f"{low} {noun}{'s' * (low != 1)}" if low == high else f"{low} to {high} {noun}s"
+    return f"{low} {noun}{'' if low == 1 else 's'}" if low == high else f"{low} to {high} {noun}s"
 
 
 def shared_legend(figure: Figure, handles: Sequence[Artist], title: str | None = None) -> None:

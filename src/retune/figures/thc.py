@@ -30,9 +30,8 @@ def thc_bars(
     names = list(everything.groupby("hyperparameter")["thc"].mean().sort_values(na_position="first").index)
     most = max(rows["series"].nunique() for rows in numbers)
     figure = Figure(figsize=(max(4.6 * len(reports), 7), 1.5 + len(names) * (0.1 + 0.075 * max(most, 2))))
-    colours = looks(everything["series"]) if everything["series"].nunique() <= 7 else None
     for axes, rows in zip(figure.subplots(1, len(reports), squeeze=False)[0], numbers, strict=True):
-        _panel(axes, rows, names, colours)
+        _panel(axes, rows, names, inches=figure.get_figheight() - 1.3)
 
     seeds = everything["seeds"].dropna()
     facts = [
@@ -56,10 +55,10 @@ def _series(report: pd.DataFrame) -> list[str]:
     ]
 
 
-def _panel(axes: Axes, rows: pd.DataFrame, names: list[str], colours: dict[str, dict[str, str]] | None) -> None:
-    series = looks(rows["series"])
-    look, height = colours or series, 0.8 / len(series)
-    for slot, name in enumerate(series):
+def _panel(axes: Axes, rows: pd.DataFrame, names: list[str], inches: float) -> None:
+    look = looks(rows["series"])
+    height = 0.8 / len(look)
+    for slot, name in enumerate(look):
         part = rows[rows["series"] == name]
         y = part["hyperparameter"].map(names.index) + 0.4 - height * (slot + 0.5)
         known = part["thc"].notna()
@@ -73,7 +72,6 @@ def _panel(axes: Axes, rows: pd.DataFrame, names: list[str], colours: dict[str, 
         label.set_color("black" if label.get_text() in compared else GREY)
     axes.grid(axis="y", visible=False)
     axes.set(xlim=(0, 1), ylim=(-0.6, len(names) - 0.4), xlabel="THC", title=f"Across {rows['across'].iloc[0]}s")
-    handles = [Patch(color=look[name]["color"], label=name) for name in series]
+    handles = [Patch(color=look[name]["color"], label=name) for name in look]
     floor = Line2D([], [], color="black", marker="|", linestyle="", label="noise floor (95%)")
-    below = -0.55 / (0.3 + len(names) * (0.1 + 0.075 * max(len(series), 2)))
-    axes.legend(handles=[*handles, floor], loc="upper center", bbox_to_anchor=(0.5, below), ncols=2, fontsize=8)
+    axes.legend(handles=[*handles, floor], loc="upper center", bbox_to_anchor=(0.5, -0.45 / inches), ncols=2, fontsize=8)

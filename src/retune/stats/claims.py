@@ -1,7 +1,7 @@
 """The consistency paper's checkable statements, each computed from a results table.
 
 A statement is broken into cases that are true or false. One rule then gives every verdict: it holds if all of
-its cases do, partly holds if at least half do, and otherwise does not hold. "Best" means the highest mean
+its cases do, and the count of cases shows how near the others come. "Best" means the highest mean
 final score in a game, and the highest IQM of human-normalised final scores over the games.
 """
 
@@ -225,16 +225,12 @@ def _statements(e: Evidence) -> Iterator[tuple[str, str, Callable[[], Finding]]]
         yield "D.3", statement, partial(_gopher_ratio, e, name, value, default, claimed)
 
 
-def verdict(cases: Sequence[bool]) -> str:
-    return "holds" if all(cases) else "partly holds" if 2 * sum(cases) >= len(cases) else "does not hold"
-
-
 def check_claims(table: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for section, statement, check in _statements(Evidence(table)):
         try:
             cases, number = check()
-            rows.append((section, statement, number, f"{sum(cases)} of {len(cases)}", verdict(cases)))
+            rows.append((section, statement, number, f"{sum(cases)} of {len(cases)}", "holds" if all(cases) else "does not hold"))
         except LookupError:
             rows.append((section, statement, "these results lack the runs", "", "cannot be checked"))
     return pd.DataFrame(rows, columns=["section", "statement", "our number", "cases", "verdict"])

@@ -1,0 +1,56 @@
+# A thin layer over the `retune` command. Every target sets up .venv first, from the pinned versions.
+
+PYTHON ?= python3
+BIN := .venv/bin
+SCALE ?= quick
+SOURCE ?= published
+INSTALLED := .venv/installed
+
+.DEFAULT_GOAL := help
+.PHONY: help setup test lint lab site claims fidelity bench gpu-check
+
+help:
+	@echo 'make reproduce-figure-N [PAPER=consistency|heads] [SCALE=published|quick|100k|paper]'
+	@echo 'make setup | test | lint | lab | claims | fidelity [FULL=1] | gpu-check'
+	@echo 'make site [SOURCE=published] | bench [DOPAMINE=its/bin/python]'
+
+setup: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("retune needs Python 3.11 or later: make PYTHON=python3.11")'
+	@echo 'Setting up .venv. This takes a few minutes, once.'
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	@touch $@
+
+# SOURCE and DOPAMINE reach the shell through the environment, so that a path stays one word whatever is in it.
+export SOURCE DOPAMINE
+
+reproduce-figure-%: $(INSTALLED)
+	@$(BIN)/retune reproduce figure-$* --scale '$(SCALE)' $(if $(PAPER),--paper '$(PAPER)')
+
+test: $(INSTALLED)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+lab: $(INSTALLED)
+	$(BIN)/jupyter lab --ServerApp.root_dir=. notebooks/tour.ipynb notebooks/explore.ipynb
+
+site: $(INSTALLED)
+	@$(BIN)/retune site "$$SOURCE" --out site
+
+claims: $(INSTALLED)
+	@$(BIN)/retune claims "$$SOURCE"
+
+fidelity: $(INSTALLED)
+	@$(BIN)/retune fidelity $(if $(FULL),--full)
+
+bench: $(INSTALLED)
+	@$(BIN)/python benchmarks/bench.py $(if $(DOPAMINE),--dopamine "$$DOPAMINE")
+
+gpu-check: $(INSTALLED)
+	@$(BIN)/python benchmarks/gpu_check.py

@@ -1,0 +1,98 @@
+"""Everything that the site shows, as JSON: an index, and a part for each hyper-parameter and each game."""
+
+import json
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from retune.figures.style import looks, titled
+from retune.results import published
+from retune.results.normalise import Reference, scale_for
+from retune.results.table import final_scores, further_columns, one_kind, ordered, splitting_columns, time_axis
+from retune.spelling import in_order
+from retune.stats import rank_table, thc
+from retune.stats.bootstrap import METRICS
+from retune.stats.curves import aggregate_curves, game_curves
+from retune.stats.report import held_fixed
+from retune.stats.text import guide
+
+_DASHES = {"-": "solid", "--": "dash", ":": "dot", "-.": "dashdot"}
+_CREDIT = {
+    "text": "Data: Obando-Ceron, Araújo, Courville and Castro (2024), “On the consistency of hyper-parameter "
+    "selection in value-based deep reinforcement learning”, under the MIT licence.",
+    "link": f"https://github.com/{published.REPOSITORY}",
+}
+
+
+def content(table: pd.DataFrame, reference: Reference = None) -> dict[str, Any]:
+    finals, split = final_scores(table), splitting_columns(table)
+    scale = scale_for(finals, reference)
+    names, games = ordered(table["hyperparameter"].unique()), ordered(table["game"].unique())
+    overall = aggregate_curves(scale(table), list(METRICS), draws=1000)
+    per_game, aggregate = _panels(game_curves(table), "game", split), _panels(overall, "metric", split)
+    columns = ["game", "agent", "regime", *further_columns(table)]
+    reports = {across: _report(finals, across, reference) for across in columns if table[across].nunique() > 1 or across == "game"}
+    index = {
+        "source": table.attrs["source"],
+        "credit": _CREDIT if table.attrs["source"] == published.SOURCE else None,
+        "notes": list(dict.fromkeys([*finals.attrs["notes"], *overall.attrs["notes"], scale.note])),
+        "score": f"{one_kind(table).replace('unstated', '')} return".strip().capitalize(),
+        "scale": scale.name,
+        "hyperparameters": names,
+        "games": games,
+        "metrics": list(METRICS),
+        "looks": [
+            [[value, look["color"], _DASHES[look["linestyle"]]] for value, look in looks(values.unique()).items()]
+            for values in (table["value"][table["hyperparameter"] == name] for name in names)
+        ],
+        "reports": [report for across, report in reports.items() if report["comparable"] or across == "game"],
+    }
+    parts: dict[str, Any] = {"index": index}
+    for number, name in enumerate(names):
+        parts[f"aggregate-{number}"] = [panel for panel in aggregate if panel["hyperparameter"] == name]
+        parts[f"hyperparameter-{number}"] = [panel for panel in per_game if panel["hyperparameter"] == name]
+    for number, game in enumerate(games):
+        parts[f"game-{number}"] = [panel for panel in per_game if panel["game"] == game]
+    return parts
+
+
+def _setting(row: dict[str, Any], columns: list[str]) -> str:
+    return ", ".join(titled(column, row[column]) for column in columns if row[column] not in ("", "all")) or "All runs"
+
+
+def _numbers(values: Any) -> list[float | None]:
+    return [None if np.isnan(value) else float(f"{value:.6g}") for value in np.asarray(values, float)]
+
+
+def _panels(curves: pd.DataFrame, by: str, split: list[str]) -> list[dict[str, Any]]:
+    keys, panels = ["agent", "regime", *split, "hyperparameter", by], []
+    curves = pd.DataFrame(curves)  # without the attrs, which pandas would copy for every group
+    for key, rows in curves.groupby(keys):
+        described, (x, label) = dict(zip(keys, key, strict=True)), time_axis(rows)
+        columns = {name: rows[name].to_numpy() for name in ("estimate", "low", "high", "seeds", "is_default")}
+        series = [
+            {"value": value, "default": bool(columns["is_default"][at].any()), "x": x.to_numpy()[at].tolist()}
+            | {name: _numbers(columns[name][at]) for name in ("estimate", "low", "high", "seeds")}
+            for value, at in sorted(rows.groupby("value").indices.items(), key=lambda item: in_order(item[0]))
+        ]
+        setting = _setting(described, keys[:-2])
+        panels.append({"setting": setting, "hyperparameter": key[-2], by: key[-1], "axis": label, "series": series})
+    return panels
+
+
+def _report(finals: pd.DataFrame, across: str, reference: Reference) -> dict[str, Any]:
+    report, ranks = thc(finals, across, reference=reference), rank_table(finals, across, reference=reference)
+    fixed = held_fixed(report)
+    telling = [column for column in fixed if column in ("agent", "regime", *splitting_columns(finals))]
+    behind = dict(iter(ranks.groupby([*fixed, "hyperparameter"])))
+    rows = json.loads(report.to_json(orient="records", double_precision=6))
+    shown = []
+    for row in rows:
+        entry = {name: row[name] for name in report.columns[len(fixed) :]} | {"setting": _setting(row, telling)}
+        if (own := behind.get(tuple(row[column] for column in (*fixed, "hyperparameter")))) is not None:
+            settings, values = own[across].unique(), own["value"].unique()
+            grid = own["rank"].to_numpy().reshape(len(settings), len(values)).tolist()
+            entry["ranks"] = {"settings": [titled(across, name) for name in settings], "values": list(values), "grid": grid}
+        shown.append(entry)
+    return {"across": across, "guide": guide(report), "rows": shown, "comparable": bool(report["thc"].notna().any())}

@@ -1,0 +1,129 @@
+import numpy as np
+import pytest
+import torch
+from helpers.studies import tiny_attention
+from torch.utils.flop_counter import FlopCounterMode
+
+from retune.attention.agent import build_network
+from retune.attention.geometry import centres, receptive_field, spread
+from retune.attention.network import Inputs
+from retune.attention.shapes import trace_shapes
+from retune.attention.vision import spatial_basis
+
+T, B, A = 3, 4, 5
+COUNTS = torch.tensor([[1, 4, 2, 2], [3, 1, 1, 4], [2, 2, 2, 2]])
+
+
+def make(**changes):
+    return build_network(tiny_attention(**changes), A, np.random.SeedSequence(0))
+
+
+@pytest.fixture
+def inputs():
+    torch.manual_seed(0)
+    return Inputs(torch.randint(256, (T, B, 206, 158), dtype=torch.uint8), torch.randn(T, B), torch.randint(A, (T, B)))
+
+
+def run(network, inputs, counts=COUNTS, **options):
+    return network(inputs, counts, network.empty_memory(counts.shape[1]), **options)
+
+
+def test_shapes_are_the_papers():
+    shapes = trace_shapes(tiny_attention())
+    assert [shapes[name] for name in ("conv 1", "conv 2", "conv 3", "ConvLSTM", "conv 4")] == [
+        (32, 50, 38), (64, 24, 18), (64, 11, 8), (64, 11, 8), (256, 8, 5),
+    ]  # fmt: skip
+    assert (shapes["keys"], shapes["query 3"], shapes["hidden"], shapes["actor"]) == ((40, 320), (1280,), (256,), (18,))
+    assert trace_shapes(tiny_attention(conv_lstm="top"))["ConvLSTM"] == (256, 8, 5)
+
+
+def test_the_basis_has_no_empty_channel():
+    basis = spatial_basis().view(8, 5, 8, 8)
+    assert basis.abs().amax((0, 1)).min() > 0.1
+    assert float(basis[3, 2, 1, 4]) == pytest.approx(np.cos(np.pi * 2 * 3 / 8) * np.sin(np.pi * 1 * 2 / 5))
+
+
+@pytest.mark.parametrize("conv_lstm", ["between", "top"])
+def test_single_steps_equal_one_pass(inputs, conv_lstm):
+    network = make(conv_lstm=conv_lstm)
+    whole, memory = run(network, inputs), network.empty_memory(B)
+    for t in range(T):
+        step = network(Inputs(*(part[t : t + 1] for part in inputs)), COUNTS[t : t + 1], memory)
+        memory = step.memory
+        torch.testing.assert_close(step.logits[0], whole.logits[t], atol=1e-4, rtol=0)
+    torch.testing.assert_close(memory, whole.memory, atol=1e-4, rtol=0)
+    forgetful = run(network, Inputs(*(part[-1:] for part in inputs)), COUNTS[-1:])
+    assert not torch.allclose(forgetful.logits[0], whole.logits[-1], atol=1e-2)
+
+
+def test_a_key_is_one_positions_channels(inputs):
+    network, seen = make(), []
+    network.vision.above.register_forward_hook(lambda _module, _inputs, output: seen.append(output))
+    keys = run(network, inputs).keys
+    assert torch.equal(keys[1, 2, 3 * 5 + 4], torch.cat([seen[0][1 * B + 2, :, 3, 4], spatial_basis()[3 * 5 + 4]]))
+
+
+def test_attention_by_its_formula(inputs):
+    outputs = run(make(), inputs)
+    query, keys = outputs.queries[1, 0, 2], outputs.keys[1, 0]
+    torch.testing.assert_close(outputs.maps[1, 0, 2], (keys @ query / 320**0.5).softmax(0))
+
+
+def test_masked_heads_are_exactly_zero_and_cannot_affect_the_output(inputs):
+    network, counts = make(), COUNTS.clamp(max=2)
+    before = run(network, inputs, counts)
+    assert not before.maps[:, :, 2:].any()
+    assert not before.queries[:, :, 2:].any()
+    assert not before.maps[counts == 1][:, 1].any()
+    with torch.no_grad():
+        heads = network.heads
+        for unused in (heads.query.weight[640:], heads.query.bias[640:], heads.query_shift[2:], heads.to_gates[2:]):
+            unused.normal_()
+    assert torch.equal(run(network, inputs, counts).logits, before.logits)
+
+
+def test_dtda_at_its_maximum_is_tda(inputs):
+    dtda, tda = make(), make(agent="tda")
+    assert {key.split(".")[0] for key in tda.load_state_dict(dtda.state_dict(), strict=False).unexpected_keys} == {"head_policy"}
+    gumbel = torch.zeros(B, A + 4)
+    gumbel[:, -1] = 100
+    (ours, out), (theirs, reference) = (
+        network.step(Inputs(*(part[:1] for part in inputs)), network.empty_memory(B), gumbel) for network in (dtda, tda)
+    )
+    assert torch.equal(ours, theirs)
+    assert torch.equal(out.logits, reference.logits)
+
+
+@torch.no_grad()
+def test_skipping_heads_equals_masking_them_and_costs_only_those_in_use(inputs):
+    network = make()
+    masked = run(network, inputs)
+    torch.testing.assert_close(run(network, inputs, lean=True), masked, atol=1e-4, rtol=0)
+
+    def operations(counts):
+        with FlopCounterMode(display=False) as counter:
+            network.heads.lean(masked.hidden[0], masked.keys[0], torch.tensor(counts))
+        return counter.get_total_flops()
+
+    one_head = 2 * (128 * 320 + 2 * 40 * 320 + 640 * 1024)  # query layer, attention, LSTM input
+    assert operations([1, 4, 2, 2]) - operations([1, 1, 1, 1]) == (3 + 1 + 1) * one_head
+
+
+def test_the_action_enters_one_hot(inputs):
+    network, seen = make(), []
+    network.from_last_step.register_forward_hook(lambda _module, given, _output: seen.append(given[0]))
+    run(network, inputs)
+    assert torch.equal(seen[0], torch.cat([inputs.r_tm1[..., None], torch.eye(A)[inputs.a_tm1]], -1))
+
+
+def test_a_marked_cell_lights_the_pixels_that_it_sees():
+    assert receptive_field() == (92, 16)
+    assert (centres()[0][0], centres()[1][4]) == (2 + 45.5, 1 + 45.5 + 64)
+    vision = make().vision
+    pixels = torch.rand(1, 1, 206, 158, requires_grad=True)
+    vision.above(vision.below(pixels))[0, :, 6, 1].sum().backward()
+    seen = np.pad(pixels.grad[0, 0].numpy(), [(2, 2), (1, 1)]) != 0
+    lit = spread(np.eye(40)[6 * 5 + 1])
+    for axis in (0, 1):
+        np.testing.assert_array_equal((lit > 0).any(axis), seen.any(axis))
+    assert np.average(np.arange(210), weights=lit.sum(1)) == pytest.approx(centres()[0][6])

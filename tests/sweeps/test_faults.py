@@ -1,0 +1,106 @@
+"""Real sweeps, workers and kernels, and what may befall them."""
+
+import resource
+import signal
+
+import nbformat
+import psutil
+import pytest
+from helpers.processes import outcome, retune, unbroken, start, sweep_file, until, working_in
+
+from retune.sweeps.plan import plan
+
+LONG = {"steps_per_iteration": 150, "max_episode_steps": 50, "keep_weights": True, "checkpoint_seconds": 0}
+
+
+def victim(sweep, who):
+    if who == "sweep":
+        return psutil.Process(sweep.pid)
+    (worker,) = psutil.Process(sweep.pid).children()
+    return worker if who == "worker" else worker.children()[0]
+
+
+@pytest.mark.parametrize("who", ["sweep", "worker", "kernel"])
+def test_every_signal_leaves_nothing_behind_and_the_same_command_continues(tmp_path, who):
+    file, runs = sweep_file(tmp_path / "sweep.yaml", {"seed": [0]}, **LONG), tmp_path / "runs"
+    (folder,) = plan(file, runs).folders()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL):
+        earlier = folder.checkpoint.stat().st_mtime_ns if folder.checkpoint.exists() else 0
+        sweep = start("sweep", file, "--runs", runs)
+        until(lambda: folder.checkpoint.exists() and folder.checkpoint.stat().st_mtime_ns > earlier)  # noqa: B023
+        target = victim(sweep, who)
+        until(lambda: list(folder.path.glob(".partial-*checkpoint*")), pause=0)  # in the middle of a checkpoint
+        target.send_signal(number)
+        output = sweep.communicate(timeout=120)[0]
+        until(lambda: not working_in(runs), 30)
+        assert sweep.returncode != 0, output
+        assert folder.state() == ("failed" if number == signal.SIGKILL and who != "sweep" else "interrupted"), output
+
+    assert retune("sweep", file, "--runs", runs).returncode == 0
+    assert "continues from step" in folder.notebook.read_text()
+    assert outcome(runs) == unbroken(file, tmp_path / "whole")
+    assert not list(folder.path.glob(".partial-*"))
+
+
+def test_two_sweeps_share_the_work_and_one_takes_over_from_the_dead(tmp_path):
+    file, runs = sweep_file(tmp_path / "sweep.yaml", {"seed": [0, 1, 2]}, **LONG | {"steps_per_iteration": 100}), tmp_path / "runs"
+    first, second, third = plan(file, runs).folders()
+    doomed = start("sweep", file, "--runs", runs, "--workers", 1)
+    until(first.checkpoint.exists)
+    frozen = [psutil.Process(doomed.pid), *psutil.Process(doomed.pid).children(recursive=True)]
+    for process in frozen:
+        process.suspend()
+    survivor = start("sweep", file, "--runs", runs, "--workers", 2)
+    until(lambda: second.done and third.done)
+    assert (first.state(), len(working_in(first.path)), survivor.poll()) == ("running", 2, None)
+    for process in frozen:
+        process.kill()
+    doomed.communicate()
+    output = survivor.communicate(timeout=180)[0]
+    assert survivor.returncode == 0, output
+    assert ["continues from step" in folder.notebook.read_text() for folder in (first, second, third)] == [True, False, False]
+    assert outcome(runs) == unbroken(file, tmp_path / "whole")
+
+
+def test_a_full_disk_fails_one_run_names_its_file_and_a_retry_mends_it(tmp_path):
+    """The wide run's checkpoint passes a limit on the size of files, and the narrow one's does not."""
+    file = sweep_file(tmp_path / "sweep.yaml", {"dense_width": [256, 8]}, checkpoint_seconds=0, keep_weights=True)
+    runs = tmp_path / "my {runs} $HOME 'here'"
+    wide, narrow = plan(file, runs).folders()
+    limited = retune("sweep", file, "--runs", runs, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (5 * 10**6,) * 2))
+    assert (limited.returncode, wide.state(), narrow.state()) == (1, "failed", "done"), limited.stdout
+    assert "\x1b" not in limited.stdout
+    assert "\r" not in limited.stdout
+    status = retune("status", "--runs", runs).stdout
+    assert "2 runs: 1 done, 0 running, 1 failed" in status
+    assert f"Cannot write {wide.checkpoint}" in status
+    assert str(wide.notebook) in status
+
+    finished = narrow.notebook.stat().st_mtime_ns
+    assert retune("sweep", file, "--runs", runs).returncode == 0
+    assert narrow.notebook.stat().st_mtime_ns == finished
+    assert outcome(runs) == unbroken(file, tmp_path / "whole")
+    cells = nbformat.read(narrow.notebook, 4).cells
+    assert max(len(cell.get("outputs", [])) for cell in cells) <= 2  # a bar and a curve, however often they changed
+    assert sum(path.stat().st_size for path in narrow.path.iterdir() if path != narrow.weights) < 100_000
+
+
+def test_a_dry_run_writes_nothing(tmp_path):
+    done = retune("sweep", sweep_file(tmp_path / "sweep.yaml", {"seed": [0, 1]}), "--runs", tmp_path / "runs", "--dry-run")
+    assert all(word in done.stdout for word in ("2 runs", "seconds", "memory", "disk"))
+    assert not (tmp_path / "runs").exists()
+
+
+@pytest.mark.soak
+def test_200_runs_in_a_row_neither_fail_nor_grow(tmp_path):
+    file = sweep_file(tmp_path / "sweep.yaml", {"seed": list(range(200))}, iterations=1)
+    folders, memory = plan(file, tmp_path / "runs").folders(), []
+    sweep = start("sweep", file, "--runs", tmp_path / "runs", "--workers", 2)
+    for folder in (folders[20], folders[190]):
+        until(lambda: folder.done, 3000, 1)  # noqa: B023
+        memory.append((psutil.Process(sweep.pid).memory_info().rss, psutil.Process(sweep.pid).num_fds()))
+    output = sweep.communicate(timeout=600)[0]
+    assert sweep.returncode == 0, output
+    assert all(folder.done for folder in folders)
+    assert memory[1][0] - memory[0][0] < 5e6
+    assert memory[1][1] - memory[0][1] < 10

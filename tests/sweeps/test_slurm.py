@@ -1,0 +1,37 @@
+"""Against a real Slurm. .ci/with-slurm starts one."""
+
+import shutil
+import subprocess
+
+import pytest
+from helpers.processes import retune, sweep_file, until, unbroken, outcome
+
+from retune.sweeps.plan import plan
+
+pytestmark = pytest.mark.slurm
+
+
+def slurm(*command):
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+
+
+@pytest.mark.parametrize("interruption", [("scontrol", "requeue"), ("scancel", "--signal=USR2")], ids=["preempted", "time limit"])
+def test_a_job_that_is_requeued_in_mid_run_continues(tmp_path, need, interruption):
+    need(shutil.which("sbatch"), "Slurm")
+    file = sweep_file(tmp_path / "sweep.yaml", {"seed": [0, 1, 2]}, steps_per_iteration=900, keep_weights=True)
+    runs = tmp_path / "runs"
+    submitted = retune("sweep", file, "--runs", runs, "--executor", "slurm", "--workers", 2, "--partition", "main", "--time", "0:20:00")
+    assert submitted.returncode == 0, submitted.stderr
+    folders = plan(file, runs).folders()
+    until(lambda: all(folder.progress() for folder in folders[:2]))
+    assert slurm("squeue", "--noheader", "--format=%P %l").splitlines() == ["main 20:00"] * 2
+    jobs = slurm("squeue", "--noheader", "--format=%i").split()
+    for job in jobs:
+        slurm(*interruption, job)
+    until(lambda: slurm("squeue", "--noheader", "--format=%T").split() == ["PENDING"] * 2)
+    assert [folder.state() for folder in folders] == ["interrupted", "interrupted", "waiting"]
+    for job in jobs:
+        slurm("scontrol", "update", f"JobId={job}", "StartTime=now")  # Slurm would hold it for two minutes
+    until(lambda: not slurm("squeue", "--noheader"), 600, 1)
+    assert ["continues from step" in folder.notebook.read_text() for folder in folders] == [True, True, False]
+    assert outcome(runs) == unbroken(file, tmp_path / "whole")

@@ -1,0 +1,109 @@
+import hashlib
+import json
+import subprocess
+import sys
+
+import pytest
+from pydantic import ValidationError
+
+from retune.attention.config import AttentionConfig
+from retune.config import EXECUTION
+from retune.errors import ConfigError
+from retune.value.config import ValueConfig
+
+
+@pytest.mark.parametrize(
+    ("name", "typed", "meant"),
+    [
+        ("learning_rate", "1e-4", 0.0001),
+        ("replay_capacity", "100_000", 100_000),
+        ("replay_capacity", "1,000,000", 1_000_000),
+        ("replay_capacity", "1e5", 100_000),
+        ("batch_size", 4.0, 4),
+        ("seed", "010", 10),
+        ("reward_clipping", "false", False),
+        ("reward_clipping", "Off", False),
+        ("sticky_actions", True, 0.25),
+        ("game", "ms_pacman", "MsPacman"),
+        ("game", "ALE/UpNDown-v5", "UpNDown"),
+        ("agent", "DrQ(ε)", "drq_eps"),
+        ("regime", "40m", "40M"),
+        ("conv_activation", "Hard SiLU", "hard_silu"),
+        ("dense_normalization", "LayerNorm", "layer"),
+        ("dense_normalization", "off", "none"),
+    ],
+)
+def test_values_mean_what_they_seem_to(name, typed, meant):
+    assert getattr(ValueConfig.parse({name: typed}), name) == meant
+
+
+@pytest.mark.parametrize(
+    ("typed", "message"),
+    [
+        ({"batch_sise": 4}, "batch_sise.*batch_size"),
+        ({"game": "Pnog"}, "game.*Pong"),
+        ({"game": "Joust"}, "not an Atari game"),
+        ({"conv_activation": "rellu"}, "conv_activation.*Did you mean relu"),
+        ({"batch_size": 0}, "batch_size.*at least 1"),
+        ({"batch_size": 3.7}, "batch_size.*nearest is 4"),
+        ({"batch_size": True}, "batch_size.*not a number"),
+        ({"batch_size": [4, 8]}, "batch_size.*one value"),
+        ({"discount": 1.5}, "discount.*at most 1"),
+        ({"learning_rate": "nan"}, "learning_rate"),
+        ({"reward_clipping": "maybe"}, "reward_clipping"),
+        ({"device": "gpu"}, "device.*cuda"),
+        ({"agent": "drq_eps", "num_atoms": 51}, "num_atoms"),
+        ({"batch_size": 1, "dense_normalization": "batch"}, "batch_size.*at least 2"),
+        ({"dense_activation": "glu", "dense_width": 33}, "dense_width.*34"),
+    ],
+)
+def test_errors_name_the_field_and_the_nearest_choice(typed, message):
+    with pytest.raises(ConfigError, match=message):
+        ValueConfig.parse(typed)
+
+
+def test_defaults_follow_the_agent_and_the_regime():
+    der, drq = ValueConfig.parse({}), ValueConfig.parse({"agent": "drq_eps", "regime": "40M"})
+    assert (der.target_update_period, der.exploration_epsilon, der.num_atoms, der.steps) == (2000, 0, 51, 100_000)
+    assert (drq.target_update_period, drq.exploration_epsilon, drq.num_atoms, drq.steps) == (1, 0.01, 0, 10_000_000)
+    assert AttentionConfig.parse({}).steps == 16_800_000
+    with pytest.raises(ValidationError):
+        der.batch_size = 4
+
+
+def test_the_id_is_of_what_defines_a_run():
+    plain = ValueConfig.parse({})
+    assert ValueConfig.parse({"batch_size": "32.0", "runs_dir": "x", "checkpoint_seconds": 1, "game": "pong"}).id == plain.id
+    assert len({plain.id, *(ValueConfig.parse(change).id for change in ({"seed": 1}, {"batch_size": 4}))}) == 3
+
+
+def test_a_new_parameter_keeps_ids_and_a_new_revision_does_not():
+    class Later(ValueConfig):
+        novelty: int = 3
+
+    class Fixed(ValueConfig):
+        revision = ValueConfig.revision + 1
+
+    assert Later.parse({}).id == ValueConfig.parse({}).id != Fixed.parse({}).id
+    assert Later.parse({"novelty": 4}).id != ValueConfig.parse({}).id
+
+
+@pytest.mark.parametrize(("family", "revision", "digest"), [(ValueConfig, 1, "febabf24"), (AttentionConfig, 1, "c4648d90")])
+def test_a_default_does_not_change_without_a_revision(family, revision, digest):
+    """Ids leave defaults out, so a new default would pass old runs off as its own. Update both numbers together."""
+    defaults = {name: field.default for name, field in family.model_fields.items() if not field.is_required()}
+    text = json.dumps([{name: defaults[name] for name in defaults.keys() - EXECUTION}, family.presets], sort_keys=True)
+    assert (family.revision, hashlib.sha256(text.encode()).hexdigest()[:8]) == (revision, digest)
+
+
+@pytest.mark.parametrize(
+    ("modules", "unwanted"),
+    [
+        ("value.trainer attention.trainer runs.session", "rliable seaborn IPython jupyter_client papermill pandas"),
+        ("stats stats.claims figures.curves figures.heads figures.attention_maps site.build cli", "torch"),
+    ],
+)
+def test_layers_do_not_import_each_other(modules, unwanted):
+    imports = "; ".join(f"import retune.{name}" for name in modules.split())
+    loaded = subprocess.check_output([sys.executable, "-c", f"{imports}; import sys; print(*sys.modules)"], text=True)
+    assert not set(loaded.split()) & set(unwanted.split())
