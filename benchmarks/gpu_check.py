@@ -1,6 +1,6 @@
 """Check the CUDA path of all four agents, and print their speeds. Needs only the training dependencies.
 
-    PYTHONPATH=src python benchmarks/gpu_check.py
+PYTHONPATH=src python benchmarks/gpu_check.py
 """
 
 import itertools
@@ -54,7 +54,9 @@ def against_cpu(name: str, parameters: dict[str, Any], device: str, file: Path) 
     checkpoint.save(file, cpu.state())
     with checkpoint.load(file) as state:
         gpu.restore(state)
-    for part in ["uniform", "normal"] if value else ["rollout", "choices", "outcomes", "now", "gumbel", "rollout_memory"]:
+    for part in (
+        ["uniform", "normal"] if value else ["rollout", "choices", "outcomes", "now", "gumbel", "rollout_memory"]
+    ):
         fill(getattr(gpu.agent, part), getattr(cpu.agent, part))
     loss, gradient = loss_and_gradient(cpu.agent)
     for precision, bounds in BOUNDS.items():

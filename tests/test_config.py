@@ -73,7 +73,10 @@ def test_defaults_follow_the_agent_and_the_regime():
 
 def test_the_id_is_of_what_defines_a_run():
     plain = ValueConfig.parse({})
-    assert ValueConfig.parse({"batch_size": "32.0", "runs_dir": "x", "checkpoint_seconds": 1, "game": "pong"}).id == plain.id
+    assert (
+        ValueConfig.parse({"batch_size": "32.0", "runs_dir": "x", "checkpoint_seconds": 1, "game": "pong"}).id
+        == plain.id
+    )
     assert len({plain.id, *(ValueConfig.parse(change).id for change in ({"seed": 1}, {"batch_size": 4}))}) == 3
 
 
@@ -88,7 +91,9 @@ def test_a_new_parameter_keeps_ids_and_a_new_revision_does_not():
     assert Later.parse({"novelty": 4}).id != ValueConfig.parse({}).id
 
 
-@pytest.mark.parametrize(("family", "revision", "digest"), [(ValueConfig, 1, "febabf24"), (AttentionConfig, 1, "c4648d90")])
+@pytest.mark.parametrize(
+    ("family", "revision", "digest"), [(ValueConfig, 1, "febabf24"), (AttentionConfig, 1, "c4648d90")]
+)
 def test_a_default_does_not_change_without_a_revision(family, revision, digest):
     """Ids leave defaults out, so a new default would pass old runs off as its own. Update both numbers together."""
     defaults = {name: field.default for name, field in family.model_fields.items() if not field.is_required()}

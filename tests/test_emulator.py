@@ -9,7 +9,7 @@ from retune.emulator.frames import crop, push, shrink
 SEED = np.random.SeedSequence(0)
 
 
-@pytest.mark.parametrize("game", ["Pong", "Seaquest"])
+@pytest.mark.parametrize("game", ["Pong", "Alien"])
 def test_frames_and_rewards_equal_those_of_ales_own_preprocessing(game):
     theirs = AtariVectorEnv(game.lower(), 1, num_threads=1, noop_max=0, use_fire_reset=False, reward_clipping=False)
     console, stack = Console(game, SEED), np.zeros((4, 84, 84), np.uint8)
@@ -40,7 +40,10 @@ def test_a_cut_is_not_a_game_over_and_noops_are_not_counted(toy):
     console = Console("Pong", SEED, max_steps=2)
     console.reset(noops=2)
     assert (console.length, console.score, console.screen[0, 0]) == (0, 0, 8)
-    assert [(outcome.cut, outcome.game_over) for outcome in (console.step(0), console.step(0))] == [(False, False), (True, False)]
+    assert [(outcome.cut, outcome.game_over) for outcome in (console.step(0), console.step(0))] == [
+        (False, False),
+        (True, False),
+    ]
 
 
 def test_stickiness_applies_to_each_frame(toy):
@@ -61,7 +64,8 @@ def test_a_restored_console_plays_on_exactly(game):
     for _ in range(10):
         second.restore(first.state())
         for action in rng.integers(first.num_actions, size=30):
-            assert (outcome := first.step(action)) == second.step(action)
+            outcome = first.step(action)
+            assert outcome == second.step(action)
             np.testing.assert_array_equal(first.screen, second.screen)
             if outcome.ended:
                 first.reset()

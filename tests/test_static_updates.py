@@ -29,6 +29,8 @@ class Trace(TorchDispatchMode):
         tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor)]
         self.operations.append((operation, [tensor.shape for tensor in tensors]))
         self.devices |= {tensor.device.type for tensor in tensors}
+        if operation is torch.ops.aten.batch_norm_update_stats.default:  # torch has no meta kernel for it
+            return torch.var_mean(args[0], (0, 2, 3))
         return operation(*args, **kwargs or {})
 
 

@@ -8,7 +8,16 @@ from typing import Any
 from retune.errors import ConfigError
 from retune.files import NOTEBOOKS, PARAMS
 
-_FIGURE_4 = ["adam_epsilon", "batch_size", "conv_width", "dense_width", "discount", "update_horizon", "update_period", "weight_decay"]
+_FIGURE_4 = [
+    "adam_epsilon",
+    "batch_size",
+    "conv_width",
+    "dense_width",
+    "discount",
+    "update_horizon",
+    "update_period",
+    "weight_decay",
+]
 _FIGURE_7 = ["adam_epsilon", "weight_decay", "discount", "update_horizon", "batch_size"]
 
 
@@ -45,7 +54,12 @@ def _maps(number: int, title: str, **agent: Any) -> PaperFigure:
 FIGURES = [
     PaperFigure("consistency", 1, "THC across agents, regimes and games", "thc"),
     PaperFigure("consistency", 2, "DER with each Adam ε", "regimes", {"hyperparameter": "adam_epsilon"}),
-    _curves(3, "Return for each batch size", hyperparameters=["batch_size"], games=["Asterix", "Gopher", "Kangaroo", "Seaquest"]),
+    _curves(
+        3,
+        "Return for each batch size",
+        hyperparameters=["batch_size"],
+        games=["Asterix", "Gopher", "Kangaroo", "Seaquest"],
+    ),
     _curves(4, "Return in Asterix, for our choice of hyper-parameters", hyperparameters=_FIGURE_4, games=["Asterix"]),
     PaperFigure("consistency", 5, "DER with each weight decay", "regimes", {"hyperparameter": "weight_decay"}),
     PaperFigure("consistency", 6, "DER with each Adam ε", "regimes", {"hyperparameter": "adam_epsilon"}, runs_of=2),

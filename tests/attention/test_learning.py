@@ -37,7 +37,9 @@ def test_policy_loss_by_hand():
 
 def test_draws_follow_the_policy():
     gumbel = torch.tensor(np.random.default_rng(0).gumbel(size=(20_000, 3)))
-    assert (draw(torch.tensor([0.1, 0.3, 0.6]).log(), gumbel).bincount() / 20_000).tolist() == pytest.approx([0.1, 0.3, 0.6], abs=0.015)
+    assert (draw(torch.tensor([0.1, 0.3, 0.6]).log(), gumbel).bincount() / 20_000).tolist() == pytest.approx(
+        [0.1, 0.3, 0.6], abs=0.015
+    )
 
 
 def test_the_learner_sees_the_actors_probabilities_in_every_rollout():
@@ -46,7 +48,9 @@ def test_the_learner_sees_the_actors_probabilities_in_every_rollout():
     network.actor.register_forward_hook(lambda _module, _inputs, logits: actions.append(logits.detach()))
     network.head_policy.register_forward_hook(lambda _module, _inputs, logits: counts.append(logits.detach()))
     for _ in itertools.islice(trainer.train(), 3):
-        torch.testing.assert_close(torch.cat(actions[:3]), actions[3], atol=1e-4, rtol=0)  # three steps, then the learner
+        torch.testing.assert_close(
+            torch.cat(actions[:3]), actions[3], atol=1e-4, rtol=0
+        )  # three steps, then the learner
         torch.testing.assert_close(torch.stack(counts[:3]), counts[-1], atol=1e-4, rtol=0)
         assert trainer.agent.rollout_memory.hidden.any()  # carried on, through the ends of games too
         actions.clear()
@@ -58,7 +62,12 @@ def test_every_parameter_and_statistic_moves():
     before = {name: tensor.clone() for name, tensor in trainer.weights().items()}
     list(trainer.train())
     assert [name for name, tensor in trainer.weights().items() if torch.equal(tensor, before[name])] == []
-    loose = [name for module in trainer.agent.network.modules() for name, value in vars(module).items() if torch.is_tensor(value)]
+    loose = [
+        name
+        for module in trainer.agent.network.modules()
+        for name, value in vars(module).items()
+        if torch.is_tensor(value)
+    ]
     assert loose == []
 
 
@@ -76,7 +85,11 @@ def test_frames_are_skipped_once_and_the_curve_is_of_raw_games(toy):
     assert trainer.record.episodes == [(0, 12, 6, 66)] * 2 + [(1, 24, 6, 66)] * 2  # 22 frames, through a lost life
     assert trainer.agent.outcomes[:, 0].unique().tolist() == [1]
     assert [sum(counts) for counts in trainer.record.extras["head_counts"]] == [12, 12]
-    assert [(game["iteration"], np.sum(game["counts"])) for game in trainer.record.extras["snapshots"]] == [(0, 6), (1, 6), (1, 6)]
+    assert [(game["iteration"], np.sum(game["counts"])) for game in trainer.record.extras["snapshots"]] == [
+        (0, 6),
+        (1, 6),
+        (1, 6),
+    ]
 
 
 def test_the_curve_is_the_mean_of_the_last_50_games(toy):
@@ -99,9 +112,18 @@ def test_a_diverged_run_counts_as_random_play():
 
 def test_the_action_policy_learns_a_pixel_task(toy):
     toy(Cue)
-    quick = {"discount": 0, "learning_rate": 5e-4, "sticky_actions": 0, "parallel_games": 8, "rollout_steps": 2, "heads": 2}
+    quick = {
+        "discount": 0,
+        "learning_rate": 5e-4,
+        "sticky_actions": 0,
+        "parallel_games": 8,
+        "rollout_steps": 2,
+        "heads": 2,
+    }
     trainer = AttentionTrainer(
-        tiny_attention(agent="tda", iterations=1, steps_per_iteration=1600, max_episode_steps=10, eval_episodes=10, **quick)
+        tiny_attention(
+            agent="tda", iterations=1, steps_per_iteration=1600, max_episode_steps=10, eval_episodes=10, **quick
+        )
     )
     list(trainer.train())
     list(trainer.evaluate())

@@ -84,7 +84,9 @@ def test_masked_heads_are_exactly_zero_and_cannot_affect_the_output(inputs):
 
 def test_dtda_at_its_maximum_is_tda(inputs):
     dtda, tda = make(), make(agent="tda")
-    assert {key.split(".")[0] for key in tda.load_state_dict(dtda.state_dict(), strict=False).unexpected_keys} == {"head_policy"}
+    assert {key.split(".")[0] for key in tda.load_state_dict(dtda.state_dict(), strict=False).unexpected_keys} == {
+        "head_policy"
+    }
     gumbel = torch.zeros(B, A + 4)
     gumbel[:, -1] = 100
     (ours, out), (theirs, reference) = (

@@ -6,8 +6,8 @@ import time
 
 import psutil
 import yaml
-
 from helpers.studies import TINY
+
 from retune.runs.folder import run_folders
 from retune.runs.session import Session
 from retune.sweeps.plan import plan
@@ -21,7 +21,9 @@ def retune(*arguments, **options):
 
 
 def start(*arguments):
-    return subprocess.Popen([*COMMAND, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    return subprocess.Popen(
+        [*COMMAND, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
 
 
 def sweep_file(path, grid, **fixed):

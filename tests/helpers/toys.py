@@ -20,7 +20,7 @@ class Toy:
 
 
 class Cue(Toy):
-    """The top or the bottom of the screen is lit, and the matching action pays 1. Of 10 points, chance gets 5."""
+    """The top or the bottom of the screen is lit, and the matching action pays 1. Cut at 10 steps, chance gets 5."""
 
     STEPS = 10
 
@@ -35,7 +35,7 @@ class Cue(Toy):
         return reward
 
     def game_over(self):
-        return self.frame >= 4 * self.STEPS
+        return False
 
     def getScreenGrayscale(self):
         screen = np.zeros((210, 160), np.uint8)

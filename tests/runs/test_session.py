@@ -16,8 +16,12 @@ from retune.runs.session import Session
 from retune.value.trainer import ValueTrainer
 
 KINDS = {
-    "der": lambda **more: ValueTrainer(tiny(sticky_actions=0.25, replay_capacity=16, target_update_period=7, eval_episodes=2, **more)),
-    "drq_eps": lambda **more: ValueTrainer(tiny(agent="drq_eps", conv_normalization="batch", steps_per_iteration=20, **more)),
+    "der": lambda **more: ValueTrainer(
+        tiny(sticky_actions=0.25, replay_capacity=16, target_update_period=7, eval_episodes=2, **more)
+    ),
+    "drq_eps": lambda **more: ValueTrainer(
+        tiny(agent="drq_eps", conv_normalization="batch", steps_per_iteration=20, **more)
+    ),
     "tda": lambda **more: AttentionTrainer(tiny_attention(agent="tda", baselines=True, **more)),
     "dtda": lambda **more: AttentionTrainer(tiny_attention(**more)),
 }
@@ -33,12 +37,16 @@ def finish(trainer, stop_after=None, stop_with=signal.SIGINT):
     return session.finish()
 
 
-@pytest.mark.parametrize(("kind", "stops"), [("der", [10, 25, 30]), ("drq_eps", [25, 20]), ("tda", [2, 5]), ("dtda", [1, 2, 8, 8])])
+@pytest.mark.parametrize(
+    ("kind", "stops"), [("der", [10, 25, 30]), ("drq_eps", [25, 20]), ("tda", [2, 5]), ("dtda", [1, 2, 8, 8])]
+)
 def test_a_run_that_is_stopped_again_and_again_equals_an_unbroken_one(tmp_path, kind, stops):
     whole = finish(KINDS[kind](runs_dir=tmp_path / "whole", keep_weights=True))
     for number, turns in enumerate(stops):
         with pytest.raises(KeyboardInterrupt):
-            finish(KINDS[kind](runs_dir=tmp_path, keep_weights=True), turns, (signal.SIGINT, signal.SIGTERM)[number % 2])
+            finish(
+                KINDS[kind](runs_dir=tmp_path, keep_weights=True), turns, (signal.SIGINT, signal.SIGTERM)[number % 2]
+            )
     trainer = KINDS[kind](runs_dir=tmp_path, keep_weights=True)
     assert RunFolder.of(trainer.config).state() == "interrupted"
     assert "continues from step" in repr(Session(trainer))
@@ -100,7 +108,9 @@ def test_a_damaged_checkpoint_is_named_and_the_next_try_starts_anew(tmp_path, da
     path.write_bytes(content if damage == "one byte" else content[:5000])
     with pytest.raises(StorageError, match=r"checkpoint\.zip is damaged"):
         Session(KINDS["der"](runs_dir=tmp_path))
-    assert finish(KINDS["der"](runs_dir=tmp_path)).record() == finish(KINDS["der"](runs_dir=tmp_path / "whole")).record()
+    assert (
+        finish(KINDS["der"](runs_dir=tmp_path)).record() == finish(KINDS["der"](runs_dir=tmp_path / "whole")).record()
+    )
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path):

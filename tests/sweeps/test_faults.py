@@ -6,7 +6,7 @@ import signal
 import nbformat
 import psutil
 import pytest
-from helpers.processes import outcome, retune, unbroken, start, sweep_file, until, working_in
+from helpers.processes import outcome, retune, start, sweep_file, unbroken, until, working_in
 
 from retune.sweeps.plan import plan
 
@@ -43,7 +43,10 @@ def test_every_signal_leaves_nothing_behind_and_the_same_command_continues(tmp_p
 
 
 def test_two_sweeps_share_the_work_and_one_takes_over_from_the_dead(tmp_path):
-    file, runs = sweep_file(tmp_path / "sweep.yaml", {"seed": [0, 1, 2]}, **LONG | {"steps_per_iteration": 100}), tmp_path / "runs"
+    file, runs = (
+        sweep_file(tmp_path / "sweep.yaml", {"seed": [0, 1, 2]}, **LONG | {"steps_per_iteration": 100}),
+        tmp_path / "runs",
+    )
     first, second, third = plan(file, runs).folders()
     doomed = start("sweep", file, "--runs", runs, "--workers", 1)
     until(first.checkpoint.exists)
@@ -58,7 +61,11 @@ def test_two_sweeps_share_the_work_and_one_takes_over_from_the_dead(tmp_path):
     doomed.communicate()
     output = survivor.communicate(timeout=180)[0]
     assert survivor.returncode == 0, output
-    assert ["continues from step" in folder.notebook.read_text() for folder in (first, second, third)] == [True, False, False]
+    assert ["continues from step" in folder.notebook.read_text() for folder in (first, second, third)] == [
+        True,
+        False,
+        False,
+    ]
     assert outcome(runs) == unbroken(file, tmp_path / "whole")
 
 
@@ -67,7 +74,9 @@ def test_a_full_disk_fails_one_run_names_its_file_and_a_retry_mends_it(tmp_path)
     file = sweep_file(tmp_path / "sweep.yaml", {"dense_width": [256, 8]}, checkpoint_seconds=0, keep_weights=True)
     runs = tmp_path / "my {runs} $HOME 'here'"
     wide, narrow = plan(file, runs).folders()
-    limited = retune("sweep", file, "--runs", runs, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (5 * 10**6,) * 2))
+    limited = retune(
+        "sweep", file, "--runs", runs, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (5 * 10**6,) * 2)
+    )
     assert (limited.returncode, wide.state(), narrow.state()) == (1, "failed", "done"), limited.stdout
     assert "\x1b" not in limited.stdout
     assert "\r" not in limited.stdout
@@ -86,7 +95,9 @@ def test_a_full_disk_fails_one_run_names_its_file_and_a_retry_mends_it(tmp_path)
 
 
 def test_a_dry_run_writes_nothing(tmp_path):
-    done = retune("sweep", sweep_file(tmp_path / "sweep.yaml", {"seed": [0, 1]}), "--runs", tmp_path / "runs", "--dry-run")
+    done = retune(
+        "sweep", sweep_file(tmp_path / "sweep.yaml", {"seed": [0, 1]}), "--runs", tmp_path / "runs", "--dry-run"
+    )
     assert all(word in done.stdout for word in ("2 runs", "seconds", "memory", "disk"))
     assert not (tmp_path / "runs").exists()
 

@@ -40,11 +40,13 @@ def test_a_shared_default_trains_once(planned):
 def test_files_as_people_type_them(planned):
     typed = (
         "\ufeff# mine\r\nNotebook: notebooks/train_value_agent.ipynb\r\n\r\nfixed:\r\n  Learning Rate: 1e-4\r\n"
-        "  replay-capacity: 100_000\r\n  reward_clipping: off\r\ngrid:\r\n  game: ms_pacman\r\n  seed: [1, 1.0]\r\nvary:\r\n"
+        "  replay-capacity: 100_000\r\n  reward_clipping: off\r\n"
+        "grid:\r\n  game: ms_pacman\r\n  seed: [1, 1.0]\r\nvary:\r\n"
     )
     (config,) = planned(typed).configs
     assert config.changes == {
-        "agent": "der", "regime": "100k", "game": "MsPacman", "seed": 1, "replay_capacity": 100_000, "reward_clipping": False,
+        "agent": "der", "regime": "100k", "game": "MsPacman", "seed": 1,
+        "replay_capacity": 100_000, "reward_clipping": False,
     }  # fmt: skip
 
 
@@ -66,7 +68,13 @@ def test_files_as_people_type_them(planned):
         ("", "expected lines"),
         ("from: sweep.yaml", "cannot itself"),
         ("from: absent.yaml", "No such file"),
-        (HEAD + "grid: {" + ", ".join(f"{n}: {list(range(1, 201))}" for n in ("seed", "batch_size", "dense_width", "iterations")) + "}", "1,600,000,000 runs.*limit"),
+        (
+            HEAD
+            + "grid: {"
+            + ", ".join(f"{n}: {list(range(1, 201))}" for n in ("seed", "batch_size", "dense_width", "iterations"))
+            + "}",
+            "1,600,000,000 runs.*limit",
+        ),
     ],
 )
 def test_errors_name_the_file_and_the_field(planned, text, message):
@@ -76,7 +84,10 @@ def test_errors_name_the_file_and_the_field(planned, text, message):
 
 def test_filters(planned):
     picked = planned(EXAMPLE, {"agent": ["DrQ"], "seed": ["1"], "hyperparameter": ["batch_size"]}).configs
-    assert [(c.agent, c.seed, c.batch_size, c.learning_rate) for c in picked] == [("drq_eps", 1, 4, 1e-4), ("drq_eps", 1, 32, 1e-4)]
+    assert [(c.agent, c.seed, c.batch_size, c.learning_rate) for c in picked] == [
+        ("drq_eps", 1, 4, 1e-4),
+        ("drq_eps", 1, 32, 1e-4),
+    ]
     for only in ({"game": ["Alien"]}, {"hyperparameter": ["discount"]}):
         with pytest.raises(ConfigError, match="none of its runs"):
             planned(EXAMPLE, only)
@@ -96,7 +107,9 @@ def test_the_study_has_exactly_the_published_settings(published):
         for name, values in part.vary.items()
         for value in values
     }
-    assert ours == set(published[["agent", "regime", "hyperparameter", "value"]].drop_duplicates().itertuples(index=False))
+    assert ours == set(
+        published[["agent", "regime", "hyperparameter", "value"]].drop_duplicates().itertuples(index=False)
+    )
 
 
 def test_every_shipped_sweep_is_valid_and_every_figure_has_its_own():
@@ -134,7 +147,9 @@ def test_runs_are_spread_over_every_gpu(planned, monkeypatch):
         job.held.close()
 
 
-@pytest.mark.parametrize(("typed", "minutes"), [("90", 90), ("4:00:00", 240), ("1-12", 2160), ("2-0:30:00", 2910), ("30:00", 30)])
+@pytest.mark.parametrize(
+    ("typed", "minutes"), [("90", 90), ("4:00:00", 240), ("1-12", 2160), ("2-0:30:00", 2910), ("30:00", 30)]
+)
 def test_slurm_times(tmp_path, typed, minutes):
     (tmp_path / "slurm.yaml").write_text(f"time: {typed}\npartition: a\ngpus: 1")
     settings = SlurmSettings.read(tmp_path / "slurm.yaml", {"partition": "b", "account": None})

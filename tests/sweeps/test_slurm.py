@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 import pytest
-from helpers.processes import retune, sweep_file, until, unbroken, outcome
+from helpers.processes import outcome, retune, sweep_file, unbroken, until
 
 from retune.sweeps.plan import plan
 
@@ -15,12 +15,16 @@ def slurm(*command):
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
 
 
-@pytest.mark.parametrize("interruption", [("scontrol", "requeue"), ("scancel", "--signal=USR2")], ids=["preempted", "time limit"])
+@pytest.mark.parametrize(
+    "interruption", [("scontrol", "requeue"), ("scancel", "--signal=USR2")], ids=["preempted", "time limit"]
+)
 def test_a_job_that_is_requeued_in_mid_run_continues(tmp_path, need, interruption):
     need(shutil.which("sbatch"), "Slurm")
     file = sweep_file(tmp_path / "sweep.yaml", {"seed": [0, 1, 2]}, steps_per_iteration=900, keep_weights=True)
     runs = tmp_path / "runs"
-    submitted = retune("sweep", file, "--runs", runs, "--executor", "slurm", "--workers", 2, "--partition", "main", "--time", "0:20:00")
+    submitted = retune(
+        "sweep", file, "--runs", runs, "--executor", "slurm", "--workers", 2, "--partition", "main", "--time", "0:20:00"
+    )
     assert submitted.returncode == 0, submitted.stderr
     folders = plan(file, runs).folders()
     until(lambda: all(folder.progress() for folder in folders[:2]))

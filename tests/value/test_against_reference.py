@@ -13,7 +13,9 @@ from retune.value.trainer import ValueTrainer
 
 def plain_network(weights, x, normal, actions):
     for index, (stride, padding) in enumerate([(4, (2, 2)), (2, (1, 2)), (1, (1, 1))]):
-        x = functional.conv2d(functional.pad(x, padding * 2), weights[f"convs.{index}.weight"], weights[f"convs.{index}.bias"], stride).relu()
+        x = functional.conv2d(
+            functional.pad(x, padding * 2), weights[f"convs.{index}.weight"], weights[f"convs.{index}.bias"], stride
+        ).relu()
     draws = None if normal is None else iter((normal.sign() * normal.abs().sqrt()).tolist())
 
     def dense(name, x):
@@ -45,15 +47,24 @@ def plain_losses(agent, batch, online, target, der):
     if not der:
         padded = functional.pad(x, (4, 4, 4, 4), mode="replicate")
         offsets, scales = (agent.uniform[1:].flatten(0, 1) * 8).long(), 1 + 0.05 * agent.normal.flatten().clamp(-2, 2)
-        x = torch.stack([image[:, y : y + 84, z : z + 84] * scale for image, (y, z), scale in zip(padded, offsets, scales, strict=True)])
+        x = torch.stack(
+            [
+                image[:, y : y + 84, z : z + 84] * scale
+                for image, (y, z), scale in zip(padded, offsets, scales, strict=True)
+            ]
+        )
     now = plain_network(online, x[:size], noise[0], actions)
     with torch.no_grad():
         choosing, valuing = (plain_network(weights, x[size:], noise[1], actions) for weights in (online, target))
     losses = []
-    for row, (action, reward, discount) in enumerate(zip(batch.a_tm1, batch.r_t.tolist(), batch.discount_t.tolist(), strict=True)):
+    for row, (action, reward, discount) in enumerate(
+        zip(batch.a_tm1, batch.r_t.tolist(), batch.discount_t.tolist(), strict=True)
+    ):
         if der:
             best = (choosing[row].softmax(-1) @ torch.linspace(-10, 10, 51).double()).argmax()
-            losses.append(-plain_projection(valuing[row, best].softmax(-1), reward, discount) @ now[row, action].log_softmax(-1))
+            losses.append(
+                -plain_projection(valuing[row, best].softmax(-1), reward, discount) @ now[row, action].log_softmax(-1)
+            )
         else:
             error = (reward + discount * valuing[row, choosing[row].argmax(), 0] - now[row, action, 0]).abs()
             losses.append(error**2 / 2 if error < 1 else error - 0.5)
@@ -64,7 +75,9 @@ def plain_losses(agent, batch, online, target, der):
 @pytest.mark.parametrize(("name", "period"), [("der", 2000), ("drq_eps", 1), ("drq_eps", 2000)])
 def test_an_update_equals_the_plain_one(name, period, batch_size):
     parameters = {"agent": name, "target_update_period": period, "batch_size": batch_size, "dense_width": 64}
-    trainer = ValueTrainer(ValueConfig.parse(parameters | {"game": "Asterix", "min_replay_history": 150, "device": "cpu"}))
+    trainer = ValueTrainer(
+        ValueConfig.parse(parameters | {"game": "Asterix", "min_replay_history": 150, "device": "cpu"})
+    )
     list(itertools.islice(trainer.train(), 153))
     agent = trainer.agent
     online = {key: tensor.double().requires_grad_() for key, tensor in agent.online.state_dict().items()}
@@ -81,4 +94,6 @@ def test_an_update_equals_the_plain_one(name, period, batch_size):
         ours = (new - 0.9 * old) / 0.1  # the gradient that Adam's mean took in
         assert (ours - gradient).norm() <= 2e-3 * gradient.norm(), key  # rounding may flip a ReLU or two
     if name == "der":
-        torch.testing.assert_close(agent.replay.priorities.state()["values"][indices], expected.detach().sqrt(), rtol=1e-4, atol=0)
+        torch.testing.assert_close(
+            agent.replay.priorities.state()["values"][indices], expected.detach().sqrt(), rtol=1e-4, atol=0
+        )

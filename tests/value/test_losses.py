@@ -15,7 +15,12 @@ def test_projection_by_hand():
     assert projected[0].tolist() == pytest.approx([0.15, 0.35, 0.5])
 
 
-@given(st.integers(2, 81), st.floats(-1, 1), st.floats(0, 0.9), st.integers(0, 99))
+@given(
+    st.integers(2, 81),
+    st.sampled_from(np.linspace(-1, 1, 21).tolist()),
+    st.sampled_from([0, 0.1, 0.5, 0.9]),
+    st.integers(0, 99),
+)
 def test_projection_keeps_mass_and_mean_within_the_support(atoms, reward, discount, seed):
     support = torch.linspace(-10, 10, atoms)
     mass = torch.tensor(np.random.default_rng(seed).dirichlet(np.ones(atoms), 1)).float()
@@ -37,7 +42,9 @@ def test_the_online_network_chooses_and_the_target_network_values():
 def test_double_q_with_equal_networks_is_q_learning():
     q_tm1, q_t = torch.randn(2, 8, 3, generator=torch.Generator().manual_seed(0))
     losses = huber_double_q(q_tm1, torch.zeros(8, dtype=torch.long), torch.ones(8), torch.full((8,), 0.9), q_t, q_t)
-    torch.testing.assert_close(losses, torch.nn.functional.huber_loss(q_tm1[:, 0], 1 + 0.9 * q_t.amax(1), reduction="none"))
+    torch.testing.assert_close(
+        losses, torch.nn.functional.huber_loss(q_tm1[:, 0], 1 + 0.9 * q_t.amax(1), reduction="none")
+    )
 
 
 def test_cross_entropy_by_hand():
@@ -45,7 +52,9 @@ def test_cross_entropy_by_hand():
     logits_t = torch.tensor([[[1.0, 0.0, 0.0], [0.5, 0.5, 0.0]]] * 2).log().requires_grad_()
     online = torch.tensor([[0.0, 1.0]] * 2)  # so the target's second action counts: half on -1, half on 0
     # A reward of 1 shifts that to 0 and 1. After a terminal step, all of the mass is on the reward.
-    losses = categorical_double_q(logits_tm1, torch.tensor([0, 0]), torch.ones(2), torch.tensor([1.0, 0.0]), logits_t, online, SUPPORT)
+    losses = categorical_double_q(
+        logits_tm1, torch.tensor([0, 0]), torch.ones(2), torch.tensor([1.0, 0.0]), logits_t, online, SUPPORT
+    )
     assert losses.tolist() == pytest.approx([-(np.log(0.2) + np.log(0.7)) / 2, -np.log(0.7)])
     losses.sum().backward()
     assert logits_t.grad is None

@@ -41,7 +41,11 @@ def test_default_shapes_and_initial_weights():
         ({"conv_layers": 4}, [32, 64, 64, 64], [(512, 7744)]),
         ({"conv_blocks": 2}, [32, 64, 64] * 2, [(512, 2 * 2 * 64)]),  # 11 → 3 → 2 → 2
         ({"dense_layers": 2, "dense_width": 32}, [32, 64, 64], [(32, 7744), (32, 32)]),
-        ({"conv_activation": "glu", "dense_activation": "glu", "dense_layers": 2}, [32, 64, 64], [(512, 3872), (512, 256)]),
+        (
+            {"conv_activation": "glu", "dense_activation": "glu", "dense_layers": 2},
+            [32, 64, 64],
+            [(512, 3872), (512, 256)],
+        ),
     ],
 )
 def test_size_parameters_shape_the_network(change, channels, dense):
@@ -62,7 +66,9 @@ def test_activations_by_hand():
 
 
 def test_every_published_and_table_2_network_gets_gradients_everywhere():
-    parts = [part for name in ("study", "table-2") for part in read_sweep(PARAMS / "consistency" / f"{name}.yaml").parts]
+    parts = [
+        part for name in ("study", "table-2") for part in read_sweep(PARAMS / "consistency" / f"{name}.yaml").parts
+    ]
     changes = {(name, value) for part in parts for name, values in part.vary.items() for value in values}
     shaping = sorted(change for change in changes if change[0].startswith(("conv", "dense", "num")))
     assert len(shaping) > 60

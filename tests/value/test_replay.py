@@ -22,9 +22,13 @@ def make(capacity, horizon, cut_every=27_000, prioritised=False):
 
 def contents(replay):
     batch = replay.batch(torch.arange(len(replay)))
-    states, nexts = (stacks.tolist() for stacks in batch.stacks[:, :, 0, 0].split(max(len(replay), 1))) if len(replay) else ([], [])
+    states, nexts = (
+        (stacks.tolist() for stacks in batch.stacks[:, :, 0, 0].split(max(len(replay), 1))) if len(replay) else ([], [])
+    )
     rows = zip(states, batch.a_tm1.tolist(), batch.r_t.tolist(), batch.discount_t.tolist(), nexts, strict=True)
-    return [(state, action, total, discount, after if discount else None) for state, action, total, discount, after in rows]
+    return [
+        (state, action, total, discount, after if discount else None) for state, action, total, discount, after in rows
+    ]
 
 
 def test_returns_stop_at_a_lost_life_and_bootstrap_at_a_cut():
@@ -46,13 +50,12 @@ def test_returns_stop_at_a_lost_life_and_bootstrap_at_a_cut():
 @given(st.integers(1, 12), st.integers(1, 6), st.integers(1, 9), st.lists(st.integers(0, 7), min_size=60, max_size=120))
 def test_it_equals_a_plain_list_through_lives_cuts_and_wrap_around(capacity, horizon, cut_every, rewards):
     replay, expected, numbers = make(capacity, horizon, cut_every), [], iter(range(1, 256))
-    frames, steps, length = [], [], 0
+    frames, steps = [], []
     for step, reward in enumerate(rewards):
         if not frames:
             frames, steps, stored = [0, 0, 0, next(numbers)], [], 0
             replay.begin(frame(frames[-1]))
-        length += 1
-        terminal, cut = reward == 0, length % cut_every == 0
+        terminal, cut = reward == 0, (step + 1) % cut_every == 0
         frames.append(next(numbers))
         steps.append((step, reward))
         replay.add(step, reward, frame(frames[-1]), terminal=terminal, cut=cut)
@@ -78,7 +81,9 @@ def test_frequencies_follow_the_square_root_of_the_loss():
     priorities, indices = Priorities(50, CPU), torch.tensor([0, 7, 8, 49])
     priorities.update(indices, torch.tensor([1.0, 4.0, 9.0, 16.0]))
     priorities.add(20)  # gets the highest so far, 4
-    drawn, chances = priorities.sample(torch.rand(50_000, 2, dtype=torch.float64, generator=torch.Generator().manual_seed(0)))
+    drawn, chances = priorities.sample(
+        torch.rand(50_000, 2, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    )
     expected = torch.zeros(50, dtype=torch.float64)
     expected[[0, 7, 8, 49, 20]] = torch.tensor([1, 2, 3, 4, 4], dtype=torch.float64) / 14
     torch.testing.assert_close(chances, expected[drawn])

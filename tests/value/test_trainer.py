@@ -29,7 +29,9 @@ def fingerprint(trainer):
 def test_it_learns_a_pixel_task_to_its_optimum(toy, agent):
     toy(Cue)
     fast = {"learning_rate": 1e-3, "update_horizon": 1, "discount": 0.5, "batch_size": 16, "eval_episodes": 20}
-    trainer = trained(agent=agent, iterations=1, steps_per_iteration=600, target_update_period=20, **fast)
+    trainer = trained(
+        agent=agent, iterations=1, steps_per_iteration=600, max_episode_steps=Cue.STEPS, target_update_period=20, **fast
+    )
     assert fmean(trainer.record.evaluation) > 0.97 * Cue.STEPS
 
 
@@ -37,15 +39,17 @@ CHANGES = {
     "agent": "drq_eps", "game": "Alien", "seed": 1, "iterations": 3, "steps_per_iteration": 89, "max_episode_steps": 85,
     "eval_episodes": 1, "sticky_actions": 0.5, "adam_epsilon": 1, "learning_rate": 1e-3, "weight_decay": 0.5,
     "batch_size": 8, "discount": 0.5, "update_horizon": 3, "update_period": 2, "target_update_period": 5,
-    "exploration_epsilon": 0.5, "min_replay_history": 170, "replay_capacity": 10, "reward_clipping": False, "num_atoms": 11,
-    "conv_activation": "elu", "dense_activation": "elu", "conv_normalization": "layer", "dense_normalization": "batch",
-    "conv_width": 0.5, "conv_layers": 2, "conv_blocks": 2, "dense_width": 16, "dense_layers": 2,
+    "exploration_epsilon": 0.5, "min_replay_history": 170, "replay_capacity": 10, "reward_clipping": False,
+    "num_atoms": 11, "conv_activation": "elu", "dense_activation": "elu", "conv_normalization": "layer",
+    "dense_normalization": "batch", "conv_width": 0.5, "conv_layers": 2, "conv_blocks": 2, "dense_width": 16,
+    "dense_layers": 2,
 }  # fmt: skip
 
 
 def test_every_parameter_changes_the_run_and_nothing_else_does():
     assert CHANGES.keys() == ValueConfig.model_fields.keys() - EXECUTION - {"regime"}
     base = {"game": "MsPacman", "steps_per_iteration": 90, "max_episode_steps": 90, "min_replay_history": 160}
+    base["exploration_epsilon"] = 0.9  # stickiness only shows when the action changes
     plain = fingerprint(trained(**base))
     assert fingerprint(trained(**base, checkpoint_seconds=1, runs_dir="elsewhere")) == plain
     for name, value in CHANGES.items():
@@ -98,6 +102,9 @@ def test_evaluation_plays_every_game_that_it_starts_after_up_to_29_noops(toy):
         def reset_game(self):
             self.frame, Long.started = 0, Long.started + 1
 
+        def lives(self):
+            return 0
+
         def game_over(self):
             return self.frame >= 4 * 30
 
@@ -109,7 +116,12 @@ def test_evaluation_plays_every_game_that_it_starts_after_up_to_29_noops(toy):
         while True:
             next(games)
     noops = 30 - np.array(end.value.value) / 12
-    assert (len(noops), Long.started, noops.min(), noops.max()) == (150, 150 + 20, 0, 29)  # 20 consoles open with a reset
+    assert (len(noops), Long.started, noops.min(), noops.max()) == (
+        150,
+        150 + 20,
+        0,
+        29,
+    )  # 20 consoles open with a reset
 
 
 def test_batch_norm_acts_on_running_statistics_that_learning_moves():

@@ -41,7 +41,9 @@ class AttentionConfig(RunConfig):
         "between", description="between the last two convolutions, or on top of them (inferred)"
     )
     snapshot_period: int = Field(5, ge=1, description="iterations between Figure 4's snapshots")
-    snapshot_games: int = Field(10, ge=0, description="games in such a snapshot; other iterations play one, or none at 0")
+    snapshot_games: int = Field(
+        10, ge=0, description="games in such a snapshot; other iterations play one, or none at 0"
+    )
     baselines: bool = Field(False, description="also test random play and the untrained agent")
 
     def check(self) -> None:

@@ -65,7 +65,9 @@ class Heads(nn.Module):
         for last in sorted(set(wanted)):  # heads `first` to `last` serve the games that want at least `last`
             games = slice(None) if first == 0 else [game for game, count in enumerate(wanted) if count >= last]
             heads, units = slice(first, last), slice(first * WIDTH, last * WIDTH)
-            asked = self._queries(functional.linear(trunk[games], self.query.weight[units], self.query.bias[units]), heads)
+            asked = self._queries(
+                functional.linear(trunk[games], self.query.weight[units], self.query.bias[units]), heads
+            )
             maps[games, heads], answers = attend(asked, keys[games])
             queries[games, heads] = asked
             gates[games] += torch.cat([asked, answers], -1).flatten(1) @ self.to_gates[heads].flatten(0, 1)

@@ -62,7 +62,9 @@ class AttentionTrainer(Trainer[AttentionConfig]):
                 outcome = console.step(self._a_tm1[game])
                 outcomes[t, :, game] = learning_reward(config, outcome.reward), outcome.game_over, outcome.cut
                 if outcome.ended:
-                    self.record.episodes.append(Episode(len(self.record.scores), self.step, console.length, console.score))
+                    self.record.episodes.append(
+                        Episode(len(self.record.scores), self.step, console.length, console.score)
+                    )
                     console.reset()
             self._r_tm1 = outcomes[t, 0]
         self._observe()

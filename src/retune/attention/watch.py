@@ -60,6 +60,15 @@ def record_game(folder: RunFolder, seed: int = 0, max_steps: int = 2000) -> Reco
     steps = []
     for _, outputs in decisions(network, config, [game], np.random.default_rng(action_seed)):
         what = what_share(outputs.queries[0, 0].numpy(), outputs.keys[0, 0].numpy())
-        steps.append((game.console.colour(), outputs.maps[0, 0].numpy(), what, game.counts[-1], outputs.values.item(), game.console.score))
+        steps.append(
+            (
+                game.console.colour(),
+                outputs.maps[0, 0].numpy(),
+                what,
+                game.counts[-1],
+                outputs.values.item(),
+                game.console.score,
+            )
+        )
     whose = "which comes with retune" if folder.path.parent == BUNDLED else f"your run with seed {config.seed}"
     return Recording(variant(config), config.game, config.steps, whose, *map(np.array, zip(*steps, strict=True)))

@@ -13,7 +13,9 @@ from retune.errors import ConfigError
 if TYPE_CHECKING:
     import pandas as pd
 
-Source = Annotated[str, typer.Argument(help="published, bundled, a runs folder, a sweep file, or a CSV or Parquet file.")]
+Source = Annotated[
+    str, typer.Argument(help="published, bundled, a runs folder, a sweep file, or a CSV or Parquet file.")
+]
 Scores = Annotated[str | None, typer.Option(help="training or evaluation returns. Default for runs: training.")]
 Columns = Annotated[list[str] | None, typer.Option("--column", metavar="OURS=YOURS", help="Name a file's column.")]
 Ignore = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="A file's column that is not a parameter.")]
@@ -25,7 +27,9 @@ class Format(StrEnum):
     csv = "csv"
 
 
-def _load(source: str, runs: Path, scores: str | None, columns: list[str] | None, ignore: list[str] | None) -> "pd.DataFrame":
+def _load(
+    source: str, runs: Path, scores: str | None, columns: list[str] | None, ignore: list[str] | None
+) -> "pd.DataFrame":
     from retune.results import load
 
     for pair in columns or []:

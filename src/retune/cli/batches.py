@@ -58,7 +58,9 @@ def sweep(
 
     settings = SlurmSettings.read(slurm, cluster | {"workers": workers})
     if unfinished := _announce(study):
-        console.print(str(estimate.estimate(unfinished, min(settings.workers, len(unfinished)), gpus_each=settings.gpus)))
+        console.print(
+            str(estimate.estimate(unfinished, min(settings.workers, len(unfinished)), gpus_each=settings.gpus))
+        )
         if not dry_run:
             forget_failures(study)
             jobs = submit(study, settings)

@@ -106,7 +106,9 @@ def reproduce(
     if paper is None:
         number = figure.number
         console.print(f"This is the consistency paper's Figure {number}. The heads paper has one too:")
-        console.print(f"  make reproduce-figure-{number} PAPER=heads   (or: retune reproduce figure-{number} --paper heads)")
+        console.print(
+            f"  make reproduce-figure-{number} PAPER=heads   (or: retune reproduce figure-{number} --paper heads)"
+        )
     raise typer.Exit(status)
 
 

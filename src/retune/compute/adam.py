@@ -43,4 +43,3 @@ class Adam:
 
     def state(self) -> dict[str, Any]:
         return {"means": self._means, "squares": self._squares, "count": self._count}
-

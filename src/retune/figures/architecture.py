@@ -28,10 +28,14 @@ def architecture(shapes: dict[str, tuple[int, ...]], title: str = "The architect
         axes.text(x, y + 0.15, heading, ha="center", va="center", weight="bold")
         axes.text(x, y - 0.15, text, ha="center", va="center", fontsize=8.5)
 
-    def arrow(*points: tuple[float, float], text: str = "", at: tuple[float, float] = (0, 0), dashed: bool = False) -> None:
+    def arrow(
+        *points: tuple[float, float], text: str = "", at: tuple[float, float] = (0, 0), dashed: bool = False
+    ) -> None:
         dash = "--" if dashed else "-"
         axes.plot(*zip(*points[:-1], strict=True), color="0.3", linewidth=1, linestyle=dash)
-        axes.annotate("", points[-1], points[-2], arrowprops={"arrowstyle": "-|>", "color": "0.3", "shrinkA": 0, "ls": dash})
+        axes.annotate(
+            "", points[-1], points[-2], arrowprops={"arrowstyle": "-|>", "color": "0.3", "shrinkA": 0, "ls": dash}
+        )
         axes.text(*at, text, fontsize=8, color="0.3", ha="center")
 
     vision = [name for name in shapes if name.startswith(("frame", "conv", "ConvLSTM"))]
@@ -71,7 +75,7 @@ def architecture(shapes: dict[str, tuple[int, ...]], title: str = "The architect
 
     numbers = pd.DataFrame({"stage": list(shapes), "shape": [size(name) for name in shapes]})
     facts = (
-        f"Shapes of one real frame's pass through the model, which has {shapes['parameters'][0]:,} parameters. Maps are "
+        f"Shapes of a real frame's pass through the model, which has {shapes['parameters'][0]:,} parameters. Maps are "
         "channels × height × width. Each convolution has batch normalisation and ReLU; each dense layer of the queries "
         "and policies has layer normalisation and ReLU"
     )

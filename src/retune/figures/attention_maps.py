@@ -72,7 +72,9 @@ def attention_maps(
             axes.axis("off")
     table = pd.DataFrame(numbers, columns=["agent", "game", "step", "head", "y", "x", "weight", "what_share"])
     key = "Blue: drawn by what is there. Orange: by where it is" if what_where else "Light shows where a head looks"
-    reading = "Each cell of the 8 × 5 map is spread over its receptive field. Entropy is 0 for one cell and 1 for an even map"
+    reading = (
+        "Each cell of the 8 × 5 map is spread over its receptive field. Entropy is 0 for one cell and 1 for an even map"
+    )
     return finish(figure, table, title, {"notes": notes}, *(recording.label for recording in recordings), key, reading)
 
 
@@ -83,16 +85,24 @@ def film_frame(recording: Recording, step: int, *, what_where: bool = False) -> 
         overlay(screen, cells, what if what_where else None) if head < count else np.full_like(screen, 24)
         for head, (cells, what) in enumerate(zip(recording.maps[step], recording.what[step], strict=True))
     ]
-    picture = np.pad(np.hstack([np.pad(panel, [(0, 0), (0, 4), (0, 0)]) for panel in panels])[:, :-4], [(0, 22), (0, 0), (0, 0)])
-    text = f"heads {count} of {len(panels) - 1}    value {recording.values[step]:.2f}    score {recording.scores[step]:.0f}    step {step}"
+    picture = np.pad(
+        np.hstack([np.pad(panel, [(0, 0), (0, 4), (0, 0)]) for panel in panels])[:, :-4], [(0, 22), (0, 0), (0, 0)]
+    )
+    text = f"heads {count} of {len(panels) - 1}    value {recording.values[step]:.2f}"
+    text += f"    score {recording.scores[step]:.0f}    step {step}"
     return cv2.putText(picture, text, (6, 225), cv2.FONT_HERSHEY_SIMPLEX, 0.42, (255, 255, 255), 1, cv2.LINE_AA)
 
 
-def export_film(recording: Recording, path: str | Path, steps: range | None = None, *, what_where: bool = False) -> Path:
+def export_film(
+    recording: Recording, path: str | Path, steps: range | None = None, *, what_where: bool = False
+) -> Path:
     """Write some or all steps of a game as a .gif or an .mp4."""
     path, steps = Path(path), steps or range(len(recording))
     rate = _STEPS_PER_SECOND / steps.step
-    formats = {".gif": {"duration": 1000 / rate, "loop": 0}, ".mp4": {"fps": rate, "macro_block_size": 2}}
+    formats: dict[str, dict[str, Any]] = {
+        ".gif": {"duration": 1000 / rate, "loop": 0},
+        ".mp4": {"fps": rate, "macro_block_size": 2},
+    }
     if path.suffix.lower() not in formats:
         raise DataError(f"{path}: a film is written as .gif or .mp4")
     with atomic(path) as scratch, imageio.get_writer(scratch, **formats[path.suffix.lower()]) as film:

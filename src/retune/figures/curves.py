@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from retune.errors import DataError
-from retune.figures.style import GREY, Drawing, count_axis, finish, looks, shared_legend, span, styled, titled
+from retune.figures.style import GREY, Drawing, Looks, count_axis, finish, looks, shared_legend, span, styled, titled
 from retune.results.normalise import Reference, scale_for
 from retune.results.table import final_scores, one_kind, ordered, spelt_as, splitting_columns, time_axis
 from retune.stats.curves import aggregate_curves, game_curves
@@ -18,7 +18,7 @@ from retune.stats.curves import aggregate_curves, game_curves
 _MOST_PANELS = 120
 
 
-def draw_values(axes: Axes, curves: pd.DataFrame, look: dict[Any, dict[str, str]]) -> None:
+def draw_values(axes: Axes, curves: pd.DataFrame, look: Looks) -> None:
     """One panel: a line and a band for each value, or a point and a bar where there are only final scores."""
     if curves.empty:
         axes.text(0.5, 0.5, "no runs", color=GREY, ha="center", transform=axes.transAxes)
@@ -35,18 +35,18 @@ def draw_values(axes: Axes, curves: pd.DataFrame, look: dict[Any, dict[str, str]
         axes.set_xlim(left=0)
 
 
-def draw_finals(axes: Axes, finals: pd.DataFrame, look: dict[Any, dict[str, str]]) -> None:
+def draw_finals(axes: Axes, finals: pd.DataFrame, look: Looks) -> None:
     values = ordered(finals["value"])
     for row in finals.itertuples():
         place, colour = values.index(row.value), look[row.value]["color"]
         axes.plot([place, place], [row.low, row.high], color=colour, linewidth=6, alpha=0.4, solid_capstyle="butt")
         axes.plot(place, row.estimate, "D" if row.is_default else "o", color=colour)
-    slant = {"rotation": 30, "ha": "right"} if sum(map(len, values)) > 22 else {}
+    slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if sum(map(len, values)) > 22 else {}
     axes.set_xticks(range(len(values)), values, **slant)
     axes.set(xlim=(-0.6, len(values) - 0.4), xlabel=finals["hyperparameter"].iloc[0])
 
 
-def value_handles(curves: pd.DataFrame, look: dict[Any, dict[str, str]]) -> list[Line2D]:
+def value_handles(curves: pd.DataFrame, look: Looks) -> list[Line2D]:
     """A legend's entries. Where the default depends on the agent or the regime, they say so."""
     handles, defaults = [], curves[curves["is_default"]]
     for value in ordered(curves["value"]):
@@ -59,7 +59,7 @@ def value_handles(curves: pd.DataFrame, look: dict[Any, dict[str, str]]) -> list
     return handles
 
 
-def _looks_by_hyperparameter(table: pd.DataFrame) -> dict[str, dict[Any, dict[str, str]]]:
+def _looks_by_hyperparameter(table: pd.DataFrame) -> dict[str, Looks]:
     return {name: looks(values.unique()) for name, values in table.groupby("hyperparameter")["value"]}
 
 
@@ -86,7 +86,9 @@ def learning_curves(
     look = _looks_by_hyperparameter(table)
     chosen = table[np.logical_and.reduce([table[column].isin(names) for column, names in entries.items()])]
     if chosen.empty:
-        raise DataError(f"These results have no runs of {' with '.join(', '.join(names) for names in entries.values())}.")
+        raise DataError(
+            f"These results have no runs of {' with '.join(', '.join(names) for names in entries.values())}."
+        )
     curves = game_curves(chosen)
     keys = ["agent", *(["regime"] if curves["regime"].nunique() > 1 else []), *splitting_columns(chosen)]
     rows = sorted(curves.groupby(keys), key=lambda group: entries["agent"].index(group[0][0]))
@@ -119,7 +121,11 @@ def learning_curves(
 
 @styled()
 def aggregate_figure(
-    table: pd.DataFrame, *, metric: str = "IQM", reference: Reference = None, title: str = "Aggregate score for each value"
+    table: pd.DataFrame,
+    *,
+    metric: str = "IQM",
+    reference: Reference = None,
+    title: str = "Aggregate score for each value",
 ) -> Drawing:
     """One hyper-parameter's aggregate over the games: a column for each regime, curves above and their ends below."""
     if table["hyperparameter"].nunique() != 1:
@@ -140,5 +146,7 @@ def aggregate_figure(
         column[-1].set_ylabel(f"Final {metric}" if tall == 2 else f"{metric} of {scale.name}")
         column[0].set_title(", ".join(map(titled, keys, key)))
     shared_legend(figure, value_handles(curves, look), table["hyperparameter"].iloc[0])
-    facts = f"{span(curves['games'], 'game')} and {span(curves['seeds'], 'seed')}, with 95% stratified bootstrap intervals"
+    facts = (
+        f"{span(curves['games'], 'game')} and {span(curves['seeds'], 'seed')}, with 95% stratified bootstrap intervals"
+    )
     return finish(figure, curves, title, curves.attrs, facts, scale.note)

@@ -12,7 +12,9 @@ from retune.stats.fidelity import own_runs, published_band
 
 
 @styled()
-def over_published(table: pd.DataFrame, published: pd.DataFrame, title: str = "Own runs among the published ones") -> Drawing:
+def over_published(
+    table: pd.DataFrame, published: pd.DataFrame, title: str = "Own runs among the published ones"
+) -> Drawing:
     """A panel for each agent, regime and game of `table`, with a line for each run."""
     runs, band = own_runs(table), published_band(published)
     keys, look = ["agent", "regime", "game"], looks(runs["value"])
@@ -42,6 +44,17 @@ def over_published(table: pd.DataFrame, published: pd.DataFrame, title: str = "O
     ]
     shared_legend(figure, [*value_handles(runs, look), *context])
     seeds = span(runs.groupby([*keys, "value"])["seed"].nunique(), "seed")
-    behind = f"The band is from {span(theirs['runs'], 'run')} with default settings by Obando-Ceron et al. (2024)" if len(theirs) else ""
+    behind = (
+        f"The band is from {span(theirs['runs'], 'run')} with default settings by Obando-Ceron et al. (2024)"
+        if len(theirs)
+        else ""
+    )
     numbers = runs[[*keys, "value", "seed", "step", "score"]].merge(band, how="left")
-    return finish(figure, numbers, title, table.attrs, f"Regime: {', '.join(runs['regime'].unique())}. {seeds}, a line each", behind)
+    return finish(
+        figure,
+        numbers,
+        title,
+        table.attrs,
+        f"Regime: {', '.join(runs['regime'].unique())}. {seeds}, a line each",
+        behind,
+    )

@@ -1,5 +1,7 @@
 """The attention agents' scores and head counts: the heads paper's Figures 3 to 5."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import seaborn as sns
@@ -29,16 +31,34 @@ def scores_figure(runs: AttentionRuns, title: str = "Training curves and test re
         for agent, own in curves[curves["game"] == game].groupby("agent"):
             seeds = own.pivot(index="step", columns="seed", values="score")
             top.plot(seeds, color=colours[agent], linewidth=0.6, alpha=0.5)
-            top.plot(seeds.mean(axis=1), color=colours[agent], linewidth=2, marker="o" if len(seeds) <= 10 else None, markersize=3)
+            top.plot(
+                seeds.mean(axis=1),
+                color=colours[agent],
+                linewidth=2,
+                marker="o" if len(seeds) <= 10 else None,
+                markersize=3,
+            )
         count_axis(top, "Agent steps")
         top.set(title=game, ylabel="Mean of the last 50 games", xlim=(0, None))
         played = trained[trained["game"] == game]
-        sns.boxplot(played, x="agent", y="score", hue="agent", palette=colours, fill=False, width=0.5, fliersize=2, legend=False, ax=middle)
+        sns.boxplot(
+            played,
+            x="agent",
+            y="score",
+            hue="agent",
+            palette=colours,
+            fill=False,
+            width=0.5,
+            fliersize=2,
+            legend=False,
+            ax=middle,
+        )
         middle.set(xlabel="", ylabel="Test return")
         _numbers(bottom, summary[summary["game"] == game])
     shared_legend(figure, [Line2D([], [], color=colour, linewidth=2, label=agent) for agent, colour in colours.items()])
     facts = (
-        f"{span(summary['seeds'], 'seed')} (thin lines), with {span(summary['games'] // summary['seeds'], 'test game')} each. "
+        f"{span(summary['seeds'], 'seed')} (thin lines), with "
+        f"{span(summary['games'] // summary['seeds'], 'test game')} each. "
         "The p-values treat games as independent, as the paper does; the 95% interval is over seeds"
     )
     numbers = pd.concat({"curves": curves, "test games": trained, "summary": summary}, names=["panel"]).reset_index(0)
@@ -61,17 +81,30 @@ def _numbers(axes: Axes, summary: pd.DataFrame) -> None:
     axes.axis("off")
     places = (np.arange(len(summary)) + 0.5) / len(summary)
     for line, (name, cells) in enumerate(rows.items()):
-        style = {"fontsize": 7.5, "color": "0.4" if "paper" in name else "black", "va": "top"}
+        style: dict[str, Any] = {"fontsize": 7.5, "color": "0.4" if "paper" in name else "black", "va": "top"}
         axes.text(-0.02, 1 - line / 7, name, ha="right", **style)
         for x, cell in zip(places, cells, strict=True):
             axes.text(x, 1 - line / 7, cell, ha="center", **style)
     first = summary.iloc[0]
-    ours = "no test: nothing differs" if np.isnan(first["anova_p"]) else f"ANOVA p = {first['anova_p']:.2g}, Kruskal-Wallis p = {first['kruskal_p']:.2g}"
-    axes.text(0.5, 1 / 8, ours + (f" (paper: {first['paper_p']})" if first["paper_p"] else ""), ha="center", va="top", fontsize=7.5)
+    ours = (
+        "no test: nothing differs"
+        if np.isnan(first["anova_p"])
+        else f"ANOVA p = {first['anova_p']:.2g}, Kruskal-Wallis p = {first['kruskal_p']:.2g}"
+    )
+    axes.text(
+        0.5,
+        1 / 8,
+        ours + (f" (paper: {first['paper_p']})" if first["paper_p"] else ""),
+        ha="center",
+        va="top",
+        fontsize=7.5,
+    )
 
 
 @styled()
-def head_counts_figure(runs: AttentionRuns, over: str = "training", *, last: float = 0.25, title: str = "Head counts") -> Drawing:
+def head_counts_figure(
+    runs: AttentionRuns, over: str = "training", *, last: float = 0.25, title: str = "Head counts"
+) -> Drawing:
     """The share of steps with each count, over `training` or over a `game`.
 
     last: for `game`, the share of training at the end whose snapshot games are pooled.
@@ -79,9 +112,13 @@ def head_counts_figure(runs: AttentionRuns, over: str = "training", *, last: flo
     if over not in ("training", "game"):
         raise DataError(f"over: {over!r} is neither training nor game")
     counts = runs.head_counts()
-    chosen = counts[counts["full"]] if over == "training" else counts[counts["step"] > (1 - last) * counts["step"].max()]
+    chosen = (
+        counts[counts["full"]] if over == "training" else counts[counts["step"] > (1 - last) * counts["step"].max()]
+    )
     if chosen.empty:
-        raise DataError("There are no snapshots of head counts. They need dtda, and snapshot_period iterations or more.")
+        raise DataError(
+            "There are no snapshots of head counts. They need dtda, and snapshot_period iterations or more."
+        )
     axis, run = "step" if over == "training" else "tenth", ["agent", "seed", "game"]
     shares = chosen.groupby([*run, axis, "heads"], as_index=False)["steps"].sum()
     shares["share"] = shares["steps"] / shares.groupby([*run, axis])["steps"].transform("sum")
@@ -104,7 +141,11 @@ def head_counts_figure(runs: AttentionRuns, over: str = "training", *, last: flo
                 if len(x) <= 7:
                     axes.set_xticks(x)
         panels[0].set_ylabel("Share of steps")
-    shared_legend(figure, [Patch(color=colour, label=str(count)) for count, colour in enumerate(colours, 1)][::-1], "Heads")
+    shared_legend(
+        figure, [Patch(color=colour, label=str(count)) for count, colour in enumerate(colours, 1)][::-1], "Heads"
+    )
     each = chosen.groupby([*run, "step"] if over == "training" else run)["snapshot"].nunique()
-    facts = f"Each bar pools {span(each, 'game')}" + (f" from the last {last:.0%} of training" if over == "game" else "")
+    facts = f"Each bar pools {span(each, 'game')}" + (
+        f" from the last {last:.0%} of training" if over == "game" else ""
+    )
     return finish(figure, shares, title, counts.attrs, facts)

@@ -17,15 +17,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
+from retune.figures.palette import PALETTE
 from retune.files import atomic
 from retune.results.table import ordered
 from retune.results.writing import write_table
 from retune.spelling import AGENT_TITLES
-from retune.figures.palette import PALETTE
 
+Looks = dict[Any, dict[str, Any]]  # from a value to the colour and the dashes of its lines
 GREY = "#999999"
 _DASHES = ["-", "--", ":", "-."]
-_RC = {
+_RC: dict[Any, Any] = {
     "font.family": "DejaVu Sans",
     "font.size": 9,
     "axes.titlesize": 10,
@@ -69,7 +70,7 @@ class Drawing:
         return picture.getvalue()
 
 
-def looks(values: Iterable[Any]) -> dict[Any, dict[str, str]]:
+def looks(values: Iterable[Any]) -> Looks:
     """A colour for each value, in numeric order. When the colours run out they come round again with dashes."""
     styles = itertools.cycle({"color": colour, "linestyle": dash} for dash in _DASHES for colour in PALETTE)
     return dict(zip(ordered(values), styles, strict=False))

@@ -48,7 +48,11 @@ def thc_bars(
 def _series(report: pd.DataFrame) -> list[str]:
     """What each row holds fixed, as a legend's entry."""
     fixed = held_fixed(report)
-    telling = [c for c in fixed if c in ("agent", "regime") or report.groupby(fixed[:1] + ["hyperparameter"])[c].nunique().max() > 1]
+    telling = [
+        c
+        for c in fixed
+        if c in ("agent", "regime") or report.groupby([*fixed[:1], "hyperparameter"])[c].nunique().max() > 1
+    ]
     return [
         ", ".join(titled(column, row[column]) for column in telling if row[column] not in ("", "all")) or "THC"
         for _, row in report.iterrows()
@@ -63,7 +67,9 @@ def _panel(axes: Axes, rows: pd.DataFrame, names: list[str], inches: float) -> N
         y = part["hyperparameter"].map(names.index) + 0.4 - height * (slot + 0.5)
         known = part["thc"].notna()
         axes.barh(y[known], part["thc"][known], height, color=look[name]["color"], linewidth=0)
-        axes.plot(np.zeros(known.sum()), y[known], "|", color=look[name]["color"], markersize=4, clip_on=False, zorder=3)
+        axes.plot(
+            np.zeros(known.sum()), y[known], "|", color=look[name]["color"], markersize=4, clip_on=False, zorder=3
+        )
         axes.barh(y[~known], 1, height, color="0.88", linewidth=0)
         axes.vlines(part["noise_95"], y - height / 2, y + height / 2, color="black", linewidth=1.2, clip_on=False)
     axes.set_yticks(range(len(names)), names)
@@ -74,4 +80,6 @@ def _panel(axes: Axes, rows: pd.DataFrame, names: list[str], inches: float) -> N
     axes.set(xlim=(0, 1), ylim=(-0.6, len(names) - 0.4), xlabel="THC", title=f"Across {rows['across'].iloc[0]}s")
     handles = [Patch(color=look[name]["color"], label=name) for name in look]
     floor = Line2D([], [], color="black", marker="|", linestyle="", label="noise floor (95%)")
-    axes.legend(handles=[*handles, floor], loc="upper center", bbox_to_anchor=(0.5, -0.45 / inches), ncols=2, fontsize=8)
+    axes.legend(
+        handles=[*handles, floor], loc="upper center", bbox_to_anchor=(0.5, -0.45 / inches), ncols=2, fontsize=8
+    )

@@ -55,7 +55,9 @@ class Explorer:
                 self.table = _published() if self.source.value == "published" else load(self.source.value)
                 self._reference = scale_for(final_scores(self.table)).ends if self._foreign() else None
             for part in self._parts(*self._narrow()):
-                shown.append(_text(part) if isinstance(part, str) else widgets.Image(value=part._repr_png_(), layout=_FIT))
+                shown.append(
+                    _text(part) if isinstance(part, str) else widgets.Image(value=part._repr_png_(), layout=_FIT)
+                )
         except RetuneError as error:
             shown.append(_text(str(error)))
         finally:
@@ -91,4 +93,6 @@ _FIT = {"max_width": "100%", "align_self": "flex-start"}
 
 
 def _text(text: str) -> widgets.HTML:
-    return widgets.HTML(f'<pre class="tex2jax_ignore mathjax_ignore" style="line-height: 1.3">{html.escape(text)}</pre>')
+    return widgets.HTML(
+        f'<pre class="tex2jax_ignore mathjax_ignore" style="line-height: 1.3">{html.escape(text)}</pre>'
+    )

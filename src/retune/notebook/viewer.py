@@ -10,7 +10,10 @@ from retune.figures.attention_maps import film_frame
 def viewer(recording: Recording) -> widgets.VBox:
     last = len(recording) - 1
     picture = widgets.Image(format="png", layout={"width": "100%", "max_width": "1200px"})
-    step, play = widgets.IntSlider(max=last, description="Step", layout={"flex": "1"}), widgets.Play(max=last, interval=67)
+    step, play = (
+        widgets.IntSlider(max=last, description="Step", layout={"flex": "1"}),
+        widgets.Play(max=last, interval=67),
+    )
     what_where = widgets.Checkbox(description="What (blue) or where (orange)", indent=False)
     widgets.jslink((play, "value"), (step, "value"))
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ class AttentionRuns:
     folders: list[RunFolder]
     about: dict[str, object]  # as the results table's `attrs`
 
-    def _frame(self, columns: list[str], rows: list[list[tuple[object, ...]]]) -> pd.DataFrame:
+    def _frame(self, columns: list[str], rows: list[list[Any]]) -> pd.DataFrame:
         described = [
             (variant(config), config.game, config.seed, *row)
             for (config, _), own in zip(self.runs, rows, strict=True)
@@ -37,7 +38,11 @@ class AttentionRuns:
     def curves(self) -> pd.DataFrame:
         """The mean of the last 50 games, at the end of each iteration."""
         rows = [
-            [((i + 1) * config.steps_per_iteration, score) for i, score in enumerate(record.scores) if score is not None]
+            [
+                ((i + 1) * config.steps_per_iteration, score)
+                for i, score in enumerate(record.scores)
+                if score is not None
+            ]
             for config, record in self.runs
         ]
         return self._frame(["step", "score"], rows)
@@ -49,10 +54,17 @@ class AttentionRuns:
         return self._frame(["player", "score"], rows)
 
     def head_counts(self) -> pd.DataFrame:
-        """The steps of DTDA's snapshot games, by the count of heads and the tenth of the game. `full` marks Figure 4's."""
+        """The steps of DTDA's snapshot games, by head count and tenth of the game. `full` marks Figure 4's games."""
         rows = [
             [
-                ((done := game["iteration"] + 1) * config.steps_per_iteration, done % config.snapshot_period == 0, number, part, count + 1, steps)
+                (
+                    (done := game["iteration"] + 1) * config.steps_per_iteration,
+                    done % config.snapshot_period == 0,
+                    number,
+                    part,
+                    count + 1,
+                    steps,
+                )
                 for number, game in enumerate(record.extras["snapshots"])
                 for (part, count), steps in np.ndenumerate(game["counts"])
             ]
@@ -62,13 +74,15 @@ class AttentionRuns:
 
 
 def attention_runs(source: str | Path, runs_dir: str | Path = "runs", *, one_study: bool = True) -> AttentionRuns:
-    """The finished TDA and DTDA runs of a source, which as one study may differ in agent, heads, game and seed alone."""
+    """A source's finished TDA and DTDA runs. As one study, they may differ in agent, heads, game and seed alone."""
     found = finished_runs(source, runs_dir)
     pairs = [(config, folder) for folder in found.folders if isinstance(config := folder.config(), AttentionConfig)]
     if not pairs:
         raise DataError(f"{source} has no finished run of TDA or DTDA.")
     pairs.sort(key=lambda pair: (pair[0].agent != "tda", pair[0].heads, pair[0].game, pair[0].seed))
-    settings = pd.DataFrame([config.changes | {"revision": folder.description()["revision"]} for config, folder in pairs])
+    settings = pd.DataFrame(
+        [config.changes | {"revision": folder.description()["revision"]} for config, folder in pairs]
+    )
     differing = settings.drop(columns=["agent", "heads", "game", "seed"], errors="ignore").nunique(dropna=False) > 1
     if one_study and differing.any():
         raise DataError(

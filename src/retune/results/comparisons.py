@@ -5,7 +5,9 @@ import pandas as pd
 from retune.results.table import LONE
 
 
-def comparisons(runs: pd.DataFrame, parameters: list[str], held: list[str], alone: pd.Series | None = None) -> pd.DataFrame:
+def comparisons(
+    runs: pd.DataFrame, parameters: list[str], held: list[str], alone: pd.Series | None = None
+) -> pd.DataFrame:
     """List a run under every parameter in which it alone differs from another run.
 
     `runs` has text in the `parameters` and `held` columns; runs that differ in `held` are never compared.

@@ -66,7 +66,9 @@ def roles(names: Iterable[str], mapped: Mapping[str, str]) -> dict[str, str]:
 
 def bookkeeping(name: str) -> bool:
     """Whether a column is one that trackers add, or a measurement, and so not a parameter."""
-    return not name.strip() or fold(name) in _BOOKKEEPING or bool(_OUTPUT_PREFIX.match(name)) or meaning(name) == "score"
+    return (
+        not name.strip() or fold(name) in _BOOKKEEPING or bool(_OUTPUT_PREFIX.match(name)) or meaning(name) == "score"
+    )
 
 
 def parameter_name(name: str) -> str:

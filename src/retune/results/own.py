@@ -32,7 +32,9 @@ def runs_table(runs: Runs, scores: str = "training") -> pd.DataFrame:
     descriptions = [folder.description() for folder in runs.folders]
     configs = [folder.config(description) for folder, description in zip(runs.folders, descriptions, strict=True)]
     results = [folder.result() for folder in runs.folders]
-    rows = [(index, *row) for index, pair in enumerate(zip(configs, results, strict=True)) for row in _rows(*pair, scores)]
+    rows = [
+        (index, *row) for index, pair in enumerate(zip(configs, results, strict=True)) for row in _rows(*pair, scores)
+    ]
     curves = pd.DataFrame(rows, columns=["run", "iteration", "step", "score", "diverged"]).set_index("run")
     if curves.empty:
         raise DataError(f"None of the {len(configs):,} finished runs has {scores} scores.")
@@ -43,7 +45,9 @@ def runs_table(runs: Runs, scores: str = "training") -> pd.DataFrame:
     unscored = [config.name for index, config in enumerate(configs) if index not in curves.index]
     if unscored:
         notes.append(f"{len(unscored):,} runs have no {scores} scores: {some(unscored)}.")
-    if diverged := [c.name for c, result in zip(configs, results, strict=True) if result["diverged_iteration"] is not None]:
+    if diverged := [
+        c.name for c, result in zip(configs, results, strict=True) if result["diverged_iteration"] is not None
+    ]:
         notes.append(f"{len(diverged):,} runs diverged, and count as random play from then on: {some(diverged)}.")
     return arrange(table, runs.source, notes)
 

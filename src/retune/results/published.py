@@ -6,6 +6,7 @@ They are the work of Obando-Ceron, Araújo, Courville and Castro, who publish th
 import hashlib
 import io
 import os
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -87,10 +88,14 @@ def file_names(hyperparameters: Sequence[str] | None, regimes: Sequence[str] | N
 
 def load_published(hyperparameters: Sequence[str] | None = None, regimes: Sequence[str] | None = None) -> pd.DataFrame:
     """The results table of all 48,230 runs, or of just some sweeps, for which only their files are fetched."""
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # the files name NumPy 1's modules
+        files = {
+            key: pd.read_pickle(io.BytesIO(fetch(name))) for key, name in file_names(hyperparameters, regimes).items()
+        }
     sweeps = [
         _tidy(content["returns"], agent_name(key.removesuffix("_" + FILES[hyperparameter])), regime, hyperparameter)
-        for (regime, hyperparameter), name in file_names(hyperparameters, regimes).items()
-        for key, content in pd.read_pickle(io.BytesIO(fetch(name))).items()
+        for (regime, hyperparameter), agents in files.items()
+        for key, content in agents.items()
     ]
     return arrange(pd.concat(sweeps), SOURCE)
 

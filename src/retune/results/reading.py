@@ -92,7 +92,7 @@ def _read_csv(path: Path, mapped: Mapping[str, str]) -> pd.DataFrame:
             pa.input_stream(path, compression=None),
             pyarrow.csv.ReadOptions(use_threads=False, skip_rows=header, column_names=names),
             pyarrow.csv.ParseOptions(
-                separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_ragged
+                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_ragged
             ),
             pyarrow.csv.ConvertOptions(
                 column_types={n: pa.string() if n in plain else pa.dictionary(pa.int32(), pa.string()) for n in names}

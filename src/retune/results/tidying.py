@@ -85,7 +85,9 @@ def _value(text: str) -> str:
     return label(text) or "none"  # pandas and trackers write None as an empty cell
 
 
-def _add_parameters(table: pd.DataFrame, frame: pd.DataFrame, others: list[str], *, long: bool, notes: list[str]) -> list[str]:
+def _add_parameters(
+    table: pd.DataFrame, frame: pd.DataFrame, others: list[str], *, long: bool, notes: list[str]
+) -> list[str]:
     """Add the other columns that tell runs apart, and return their names."""
     added, passed_over = [], []
     for theirs in others:
@@ -107,7 +109,11 @@ def _seeds(table: pd.DataFrame, frame: pd.DataFrame, role: dict[str, str], setti
     theirs = role.get("seed") or next((name for name in frame if fold(name) in RUN_NAMES), None)
     if theirs is None:
         moment = [name for name in ("iteration", "step") if name in table]
-        if moment and table.groupby(setting)[moment[0]].nunique().max() > 1 and table.duplicated(setting + moment).any():
+        if (
+            moment
+            and table.groupby(setting)[moment[0]].nunique().max() > 1
+            and table.duplicated(setting + moment).any()
+        ):
             raise DataError("There are several curves for a setting, but no seed column. Use --column seed=NAME.")
         return table.groupby(setting + moment, sort=False).cumcount()
     seeds = _filled(labels(frame[theirs], label), "seed")
@@ -123,7 +129,9 @@ def _with_iterations(table: pd.DataFrame, run: list[str], notes: list[str]) -> p
     if (repeated := keys.duplicated()).any():
         row = repeated.idxmax()
         first = (keys == keys.loc[row]).all(axis=1).idxmax()
-        what = ", ".join(f"{name} {table.at[row, name]}" for name in [*run, *filter(None, [moment])] if name != "score_kind")
+        what = ", ".join(
+            f"{name} {table.at[row, name]}" for name in [*run, *filter(None, [moment])] if name != "score_kind"
+        )
         raise DataError(f"Row {row} is a duplicate of row {first}: both are {what}.")
     if "step" not in table:
         table["step"] = pd.Series(pd.NA, table.index, "Int64")

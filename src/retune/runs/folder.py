@@ -127,7 +127,9 @@ class RunFolder:
     def record(self) -> Record:
         with gzip.open(self.path / "episodes.csv.gz", "rt", newline="") as file:
             _, *rows = csv.reader(file)
-        episodes = [Episode(int(iteration), int(step), int(length), float(score)) for iteration, step, length, score in rows]
+        episodes = [
+            Episode(int(iteration), int(step), int(length), float(score)) for iteration, step, length, score in rows
+        ]
         result, extras = self.result(), self.path / "extras.json"
         return Record(
             episodes,

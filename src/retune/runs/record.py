@@ -1,6 +1,6 @@
 """What a run records."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 
@@ -21,4 +21,4 @@ class Record:
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> Self:
-        return cls(**fields | {"episodes": [Episode(*episode) for episode in fields["episodes"]]})
+        return replace(cls(**fields), episodes=[Episode(*episode) for episode in fields["episodes"]])

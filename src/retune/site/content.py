@@ -32,7 +32,11 @@ def content(table: pd.DataFrame, reference: Reference = None) -> dict[str, Any]:
     overall = aggregate_curves(scale(table), list(METRICS), draws=1000)
     per_game, aggregate = _panels(game_curves(table), "game", split), _panels(overall, "metric", split)
     columns = ["game", "agent", "regime", *further_columns(table)]
-    reports = {across: _report(finals, across, reference) for across in columns if table[across].nunique() > 1 or across == "game"}
+    reports = {
+        across: _report(finals, across, reference)
+        for across in columns
+        if table[across].nunique() > 1 or across == "game"
+    }
     index = {
         "source": table.attrs["source"],
         "credit": _CREDIT if table.attrs["source"] == published.SOURCE else None,
@@ -93,6 +97,10 @@ def _report(finals: pd.DataFrame, across: str, reference: Reference) -> dict[str
         if (own := behind.get(tuple(row[column] for column in (*fixed, "hyperparameter")))) is not None:
             settings, values = own[across].unique(), own["value"].unique()
             grid = own["rank"].to_numpy().reshape(len(settings), len(values)).tolist()
-            entry["ranks"] = {"settings": [titled(across, name) for name in settings], "values": list(values), "grid": grid}
+            entry["ranks"] = {
+                "settings": [titled(across, name) for name in settings],
+                "values": list(values),
+                "grid": grid,
+            }
         shown.append(entry)
     return {"across": across, "guide": guide(report), "rows": shown, "comparable": bool(report["thc"].notna().any())}

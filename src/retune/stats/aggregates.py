@@ -36,7 +36,12 @@ def rliable_estimates(scores: np.ndarray, draws: int = DRAWS, seed: int = 0) -> 
     scores = scores[~np.isnan(scores).all(1)][:, ~np.isnan(scores).all(0)]
     if np.isnan(scores).any() or scores.shape[1] < 2:
         return np.stack([bootstrap.estimates(scores, metric, draws, seed) for metric in bootstrap.METRICS], 1)
-    functions = metrics.aggregate_iqm, metrics.aggregate_mean, metrics.aggregate_median, metrics.aggregate_optimality_gap
+    functions = (
+        metrics.aggregate_iqm,
+        metrics.aggregate_mean,
+        metrics.aggregate_median,
+        metrics.aggregate_optimality_gap,
+    )
     with _global_seed(seed):
         points, ends = library.get_interval_estimates(
             {"scores": scores.T}, lambda sample: np.array([function(sample) for function in functions]), reps=draws
@@ -61,7 +66,9 @@ def aggregates(table: pd.DataFrame, *, reference: Reference = None, draws: int =
             seeds = int((~np.isnan(cell)).sum(1).min())
             for metric, numbers in zip(bootstrap.METRICS, rliable_estimates(cell, draws, seed).T, strict=True):
                 rows.append((*key, value, value in defaults, metric, *numbers, len(games), seeds))
-    result = pd.DataFrame(rows, columns=[*keys, "value", "is_default", "metric", "estimate", "low", "high", "games", "seeds"])
+    result = pd.DataFrame(
+        rows, columns=[*keys, "value", "is_default", "metric", "estimate", "low", "high", "games", "seeds"]
+    )
     result.attrs = table.attrs | {"notes": notes, "scale": scale.name}
     return result
 

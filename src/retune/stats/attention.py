@@ -36,7 +36,9 @@ def redundancy(maps: np.ndarray, counts: np.ndarray) -> pd.DataFrame:
     maps: [steps, heads, cells]. counts: [steps].
     """
     heads = range(1, maps.shape[1] + 1)
-    table = pd.DataFrame(np.nan, pd.Index(heads, name="head"), ["used", "entropy", *(f"overlap {head}" for head in heads)])
+    table = pd.DataFrame(
+        np.nan, pd.Index(heads, name="head"), ["used", "entropy", *(f"overlap {head}" for head in heads)]
+    )
     table["used"] = [(counts >= head).mean() for head in heads]
     for head, other in itertools.product(heads, heads):
         if len(both := maps[counts >= max(head, other)]):

@@ -37,7 +37,9 @@ def iqm(scores: np.ndarray) -> np.ndarray:
 def _resamples(counts: tuple[int, ...], draws: int, seed: int) -> np.ndarray:
     """Positions [draws, N] in the pooled scores, each drawn from within its own game."""
     starts = np.cumsum((0, *counts[:-1]))
-    return np.repeat(starts, counts) + np.random.default_rng(seed).integers(np.repeat(counts, counts), size=(draws, sum(counts)))
+    return np.repeat(starts, counts) + np.random.default_rng(seed).integers(
+        np.repeat(counts, counts), size=(draws, sum(counts))
+    )
 
 
 def estimates(scores: np.ndarray, metric: str = "IQM", draws: int = 2000, seed: int = 0) -> np.ndarray:

@@ -35,12 +35,16 @@ class Evidence:
     def __init__(self, table: pd.DataFrame) -> None:
         one_kind(table)
         if split := splitting_columns(table):
-            raise DataError(f"The claims need sweeps from one default, and these differ in {split[0]}. Select one value.")
-        self._finals = final_scores(table)
+            raise DataError(
+                f"The claims need sweeps from one default, and these differ in {split[0]}. Select one value."
+            )
+        self._finals = final_scores(table[table["agent"].isin(AGENTS)])
         self._finals.attrs = {}
         self.thc = cache(self._thc)
 
     def _thc(self, across: str) -> pd.DataFrame:
+        if self._finals.empty:
+            raise LookupError("runs of DER or DrQ(ε)")
         report = thc(self._finals, across, shuffles=0).dropna(subset="thc")
         report = report[~report["hyperparameter"].isin(LEFT_OUT.get(across, []))]
         if report.empty:
@@ -50,7 +54,10 @@ class Evidence:
     @cached_property
     def iqms(self) -> dict[tuple[str, str, str], pd.Series]:
         sweeps = scale_for(self._finals)(self._finals).groupby(["agent", "regime", "hyperparameter"])
-        found = {key: shared_games(rows, []).groupby("value")["score"].agg(lambda s: iqm(s.to_numpy())) for key, rows in sweeps}
+        found = {
+            key: shared_games(rows, []).groupby("value")["score"].agg(lambda s: iqm(s.to_numpy()))
+            for key, rows in sweeps
+        }
         return {key: values.sort_values(ascending=False) for key, values in found.items() if len(values) > 1}
 
     @cached_property
@@ -121,17 +128,24 @@ def _highest_across_games(e: Evidence) -> Finding:
     means = {across: e.thc(across)["thc"].mean() for across in ("game", "agent", "regime")}
     numbers = ", ".join(f"{mean:.2f} across {across}s" for across, mean in means.items())
     pairs = e.thc("game")["pairwise_thc"].mean()
-    return Finding([means["game"] > max(means["agent"], means["regime"])], f"mean {numbers}; {pairs:.2f} across pairs of games")
+    return Finding(
+        [means["game"] > max(means["agent"], means["regime"])], f"mean {numbers}; {pairs:.2f} across pairs of games"
+    )
 
 
 def _most_need_tuning(e: Evidence) -> Finding:
     costly = e.thc("game").groupby("regime")["cost_low"].agg(lambda low: list(low > 0))
     numbers = "; ".join(f"{_count(cases, 'sweeps')} at {regime}" for regime, cases in costly.items())
-    return Finding([sum(cases) > len(cases) / 2 for cases in costly], f"retuning pays, beyond its interval, in {numbers}")
+    return Finding(
+        [sum(cases) > len(cases) / 2 for cases in costly], f"retuning pays, beyond its interval, in {numbers}"
+    )
 
 
 def _opposite(e: Evidence) -> Finding:
-    pairs = {agent: e.games(agent, "batch_size").loc[["Kangaroo", "Gopher"]].T.corr("spearman").iloc[0, 1] for agent in AGENTS}
+    pairs = {
+        agent: e.games(agent, "batch_size").loc[["Kangaroo", "Gopher"]].T.corr("spearman").iloc[0, 1]
+        for agent in AGENTS
+    }
     numbers = ", ".join(f"{rho:.1f} for {AGENT_TITLES[agent]}" for agent, rho in pairs.items())
     return Finding([min(pairs.values()) < -0.999], f"rank correlation {numbers}")
 
@@ -170,7 +184,10 @@ def _weight_decay(e: Evidence) -> Finding:
 def _gopher_ratio(e: Evidence, name: str, value: str, default: str, claimed: float) -> Finding:
     scores = e.games("der", name).loc["Gopher"]
     ratio = scores[value] / scores[default]
-    return Finding([scores.idxmax() == value, abs(ratio / claimed - 1) <= RATIO_TOLERANCE], f"{ratio:.1f} times; the best is {scores.idxmax()}")
+    return Finding(
+        [scores.idxmax() == value, abs(ratio / claimed - 1) <= RATIO_TOLERANCE],
+        f"{ratio:.1f} times; the best is {scores.idxmax()}",
+    )
 
 
 def _best(scores: pd.Series) -> float:
@@ -184,39 +201,97 @@ def _statements(e: Evidence) -> Iterator[tuple[str, str, Callable[[], Finding]]]
     yield "5.1", "Best values mostly carry over between the agents", lambda: _same_best(e, agent_pairs, mostly=True)
     yield "5.1", "Every THC across agents is below 0.5", lambda: _below_half(e)
     yield "5.1", "THC across agents tends to be lower at 100k", lambda: _lower_at_100k(e)
-    yield ("5.1", "At 40M, batch size and update horizon have the highest THC across agents",
-           lambda: _highest(e, "agent", "regime", ["40M"], ["batch_size", "update_horizon"]))
-    yield "5.2", "Best values mostly do not carry over between the regimes", lambda: _same_best(e, regime_pairs, mostly=False)
-    yield ("5.2", "Adam's ε and update period have the highest THC across regimes",
-           lambda: _highest(e, "regime", "agent", AGENTS, ["adam_epsilon", "update_period"]))
+    yield (
+        "5.1",
+        "At 40M, batch size and update horizon have the highest THC across agents",
+        lambda: _highest(e, "agent", "regime", ["40M"], ["batch_size", "update_horizon"]),
+    )
+    yield (
+        "5.2",
+        "Best values mostly do not carry over between the regimes",
+        lambda: _same_best(e, regime_pairs, mostly=False),
+    )
+    yield (
+        "5.2",
+        "Adam's ε and update period have the highest THC across regimes",
+        lambda: _highest(e, "regime", "agent", AGENTS, ["adam_epsilon", "update_period"]),
+    )
     yield "5.2", "DER's best Adam ε switches between the regimes", lambda: _epsilon_switches(e)
     yield "5.3", "THC is highest across games", lambda: _highest_across_games(e)
     yield "5.3", "In a new game, most hyper-parameters need tuning again", lambda: _most_need_tuning(e)
     yield "5.3", "Kangaroo and Gopher can rank the batch sizes in opposite orders", lambda: _opposite(e)
-    yield ("B.1", "DrQ(ε), 40M: batch size 4 is best in four named games, and worst in the others",
-           lambda: extreme("drq_eps", "batch_size", "4", best="Asterix Breakout Gopher Seaquest", worst="others"))
-    yield ("B.1", "DER, 40M: convolutional width 0.25 is best in five named games, and worst in three",
-           lambda: extreme("der", "conv_width", "0.25", best="Assault CrazyClimber RoadRunner Seaquest UpNDown",
-                           worst="Breakout Krull Qbert"))
-    yield "B.1", "DrQ(ε), 40M: dense width 768 is best in four named games, and 128 in most others", lambda: _dense_width(e)
-    yield ("B.1", "DER, 40M: discount 0.99 is best in twelve named games, worst in PrivateEye, and not best in four more",
-           lambda: extreme("der", "discount", "0.99", worst="PrivateEye", not_best="Assault Boxing ChopperCommand CrazyClimber",
-                           best="Alien Amidar Asterix BankHeist Breakout Frostbite Kangaroo KungFuMaster Qbert RoadRunner "
-                                "Seaquest UpNDown"))
-    yield ("B.2", "The best Adam ε is below 1.5e-4 at 100k, and 0.015 at 40M",
-           lambda: by_regime("adam_epsilon", at_100k=lambda s: _best(s) < 1.5e-4, at_40M=lambda s: _best(s) == 0.015))
-    yield ("B.2", "Convolutional width 0.25 is worst at 100k, and best at 40M",
-           lambda: by_regime("conv_width", at_100k=lambda s: s["0.25"] == s.min(), at_40M=lambda s: s["0.25"] == s.max()))
-    yield ("B.2", "Dense layer normalisation is worse than none at 100k, and best at 40M",
-           lambda: by_regime("dense_normalization", at_100k=lambda s: s["layer"] < s["none"], at_40M=lambda s: s["layer"] == s.max()))
-    yield ("B.2", "The best update horizon is near 10 at 100k (we take 5 to 15), and below 10 at 40M",
-           lambda: by_regime("update_horizon", at_100k=lambda s: 5 <= _best(s) <= 15, at_40M=lambda s: _best(s) < 10))
-    yield ("B.2", "Update period 1 is best at 100k, and 6 beats it at 40M",
-           lambda: by_regime("update_period", at_100k=lambda s: s["1"] == s.max(), at_40M=lambda s: s["6"] > s["1"]))
+    yield (
+        "B.1",
+        "DrQ(ε), 40M: batch size 4 is best in four named games, and worst in the others",
+        lambda: extreme("drq_eps", "batch_size", "4", best="Asterix Breakout Gopher Seaquest", worst="others"),
+    )
+    yield (
+        "B.1",
+        "DER, 40M: convolutional width 0.25 is best in five named games, and worst in three",
+        lambda: extreme(
+            "der",
+            "conv_width",
+            "0.25",
+            best="Assault CrazyClimber RoadRunner Seaquest UpNDown",
+            worst="Breakout Krull Qbert",
+        ),
+    )
+    yield (
+        "B.1",
+        "DrQ(ε), 40M: dense width 768 is best in four named games, and 128 in most others",
+        lambda: _dense_width(e),
+    )
+    yield (
+        "B.1",
+        "DER, 40M: discount 0.99 is best in twelve named games, worst in PrivateEye, and not best in four more",
+        lambda: extreme(
+            "der",
+            "discount",
+            "0.99",
+            worst="PrivateEye",
+            not_best="Assault Boxing ChopperCommand CrazyClimber",
+            best="Alien Amidar Asterix BankHeist Breakout Frostbite Kangaroo KungFuMaster Qbert RoadRunner "
+            "Seaquest UpNDown",
+        ),
+    )
+    yield (
+        "B.2",
+        "The best Adam ε is below 1.5e-4 at 100k, and 0.015 at 40M",
+        lambda: by_regime("adam_epsilon", at_100k=lambda s: _best(s) < 1.5e-4, at_40M=lambda s: _best(s) == 0.015),
+    )
+    yield (
+        "B.2",
+        "Convolutional width 0.25 is worst at 100k, and best at 40M",
+        lambda: by_regime("conv_width", at_100k=lambda s: s["0.25"] == s.min(), at_40M=lambda s: s["0.25"] == s.max()),
+    )
+    yield (
+        "B.2",
+        "Dense layer normalisation is worse than none at 100k, and best at 40M",
+        lambda: by_regime(
+            "dense_normalization", at_100k=lambda s: s["layer"] < s["none"], at_40M=lambda s: s["layer"] == s.max()
+        ),
+    )
+    yield (
+        "B.2",
+        "The best update horizon is near 10 at 100k (we take 5 to 15), and below 10 at 40M",
+        lambda: by_regime("update_horizon", at_100k=lambda s: 5 <= _best(s) <= 15, at_40M=lambda s: _best(s) < 10),
+    )
+    yield (
+        "B.2",
+        "Update period 1 is best at 100k, and 6 beats it at 40M",
+        lambda: by_regime("update_period", at_100k=lambda s: s["1"] == s.max(), at_40M=lambda s: s["6"] > s["1"]),
+    )
     yield "D.1", "DER, 40M: weight decay 0.1 is best, 0.5 second and 0 fourth", lambda: _weight_decay(e)
-    yield "D.1", "DER, 40M: weight decay 0.5 is best in Gopher and Boxing", lambda: extreme("der", "weight_decay", "0.5", best="Gopher Boxing")
-    yield ("D.2", "Both agents can gain from 100 times the usual Adam ε",
-           lambda: by_regime("adam_epsilon", at_40M=lambda s: s["0.015"] > s["0.00015"]))
+    yield (
+        "D.1",
+        "DER, 40M: weight decay 0.5 is best in Gopher and Boxing",
+        lambda: extreme("der", "weight_decay", "0.5", best="Gopher Boxing"),
+    )
+    yield (
+        "D.2",
+        "Both agents can gain from 100 times the usual Adam ε",
+        lambda: by_regime("adam_epsilon", at_40M=lambda s: s["0.015"] > s["0.00015"]),
+    )
     for name, value, default, claimed in [
         ("update_horizon", "1", "10", 28), ("weight_decay", "0.5", "0", 5), ("discount", "0.9", "0.99", 4.5),
         ("batch_size", "4", "32", 4.5), ("adam_epsilon", "0.015", "0.00015", 2),
@@ -230,7 +305,15 @@ def check_claims(table: pd.DataFrame) -> pd.DataFrame:
     for section, statement, check in _statements(Evidence(table)):
         try:
             cases, number = check()
-            rows.append((section, statement, number, f"{sum(cases)} of {len(cases)}", "holds" if all(cases) else "does not hold"))
+            rows.append(
+                (
+                    section,
+                    statement,
+                    number,
+                    f"{sum(cases)} of {len(cases)}",
+                    "holds" if all(cases) else "does not hold",
+                )
+            )
         except LookupError:
             rows.append((section, statement, "these results lack the runs", "", "cannot be checked"))
     return pd.DataFrame(rows, columns=["section", "statement", "our number", "cases", "verdict"])

@@ -41,7 +41,7 @@ def cube(rows: pd.DataFrame, across: str) -> Cube:
     """Across games, each game is a setting. Across anything else, a setting's scores are pooled over the games."""
     if across == "game":
         scores, (settings, values) = as_array(rows, ["game", "value"])
-        scores, games = scores[:, :, None], []
+        scores, games = scores[:, :, None], ["its own"]
     else:
         scores, (settings, values, games) = as_array(rows, [across, "value", "game"])
     if len(values) < 2:
@@ -55,7 +55,8 @@ def cube(rows: pd.DataFrame, across: str) -> Cube:
     def gaps(wanted: np.ndarray) -> str:
         """The cells, [settings, values], that lack two seeds."""
         return some(
-            f"{values[v]} has {'one seed' if counts[s, v].any() else 'no run'} in {settings[s]}" for s, v in np.argwhere(wanted)
+            f"{values[v]} has {'one seed' if counts[s, v].any() else 'no run'} in {settings[s]}"
+            for s, v in np.argwhere(wanted)
         )
 
     # Leave out either the settings or the values that have a gap, whichever keeps more of the cells.

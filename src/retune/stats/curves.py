@@ -44,7 +44,9 @@ def aggregate_curves(normalised: pd.DataFrame, metrics: Sequence[str] = ("IQM",)
                 "seeds": seeds,
             }
             for metric in metrics:
-                numbers = dict(zip(("estimate", "low", "high"), bootstrap.estimates(scores, metric, draws), strict=True))
+                numbers = dict(
+                    zip(("estimate", "low", "high"), bootstrap.estimates(scores, metric, draws), strict=True)
+                )
                 parts.append(pd.DataFrame(described | {"metric": metric} | numbers)[seeds > 0])
     columns = [*keys, "value", "is_default", "iteration", "step", "games", "seeds", "metric", "estimate", "low", "high"]
     curves = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=columns)

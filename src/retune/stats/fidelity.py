@@ -44,7 +44,9 @@ def percentiles(table: pd.DataFrame, published: pd.DataFrame) -> pd.DataFrame:
         pool, score, random = pools.get_group(point), run["score"], RANDOM_AND_HUMAN[run["game"]][0]
         percentile = 50 * ((pool < score).mean() + (pool <= score).mean())
         rows.append((*point, run["seed"], score, random, *pool.quantile([0.05, 0.5, 0.95]), len(pool), percentile))
-    return pd.DataFrame(rows, columns=[*_POINT, "seed", "score", "random", "low", "median", "high", "runs", "percentile"])
+    return pd.DataFrame(
+        rows, columns=[*_POINT, "seed", "score", "random", "low", "median", "high", "runs", "percentile"]
+    )
 
 
 def verdict(ranked: pd.DataFrame) -> str:
@@ -58,12 +60,18 @@ def verdict(ranked: pd.DataFrame) -> str:
 
 
 def benchmark_iqm(table: pd.DataFrame, published: pd.DataFrame) -> pd.DataFrame:
-    """For each agent that was run in all 26 games: our final IQM, and its range over the published 5-seed repeats."""
-    ours, theirs = (final_scores(rows) for rows in (own_runs(table).drop(columns="run"), published[published["is_default"]]))
+    """For each agent that was run in all 26 games: our final IQM, and the range of the published repeats'."""
+    ours, theirs = (
+        final_scores(rows) for rows in (own_runs(table).drop(columns="run"), published[published["is_default"]])
+    )
     scale, rows = scale_for(theirs), []
     for (agent, regime), own in ours[ours["game"].isin(ATARI_100K)].groupby(["agent", "regime"]):
         if own["game"].nunique() == len(ATARI_100K):
             repeats = scale(theirs[(theirs["agent"] == agent) & (theirs["regime"] == regime)]).groupby("hyperparameter")
             known = repeats["score"].agg(lambda scores: iqm(scores.to_numpy()))
-            rows.append((agent, regime, len(own), iqm(scale(own)["score"].to_numpy()), known.min(), known.max(), len(known)))
-    return pd.DataFrame(rows, columns=["agent", "regime", "runs", "iqm", "published_lowest", "published_highest", "repeats"])
+            rows.append(
+                (agent, regime, len(own), iqm(scale(own)["score"].to_numpy()), known.min(), known.max(), len(known))
+            )
+    return pd.DataFrame(
+        rows, columns=["agent", "regime", "runs", "iqm", "published_lowest", "published_highest", "repeats"]
+    )

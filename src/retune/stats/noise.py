@@ -41,7 +41,8 @@ def noise_floor(scores: np.ndarray, kind: str, shuffles: int = SHUFFLES, seed: i
     """The median and the 95th percentile of that THC."""
     rng = np.random.default_rng(seed)
     floors = [
-        thc_score(interval_ranks(*intervals(shared_ranking(scores, rng), kind, _DRAWS, seed)[1:])) for _ in range(shuffles)
+        thc_score(interval_ranks(*intervals(shared_ranking(scores, rng), kind, _DRAWS, seed)[1:]))
+        for _ in range(shuffles)
     ]
     return float(np.median(floors)), float(np.quantile(floors, 0.95))
 

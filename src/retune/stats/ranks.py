@@ -28,7 +28,7 @@ def interval_ranks(low: ArrayLike, high: ArrayLike) -> np.ndarray:
 
 
 def thc_score(ranks: ArrayLike) -> np.ndarray:
-    """Each value's range of ranks over the settings, as a share of the widest possible, averaged. [..., S, V] to [...]."""
+    """Each value's range of ranks, as a share of the widest possible, averaged. [..., S, V] to [...]."""
     ranks = np.asarray(ranks, float)
     return np.ptp(ranks, axis=-2).mean(-1) / (ranks.shape[-1] - 1)
 

@@ -29,7 +29,9 @@ class _Study:
         columns = ["game", "agent", "regime", *further_columns(table)]
         self.across = across if across in columns else meaning(across.removesuffix("s")) or parameter_name(across)
         if self.across not in columns:
-            raise DataError(f"across: {across!r} is not one of {some(columns, 20)}. Did you mean {nearest(across, columns)}?")
+            raise DataError(
+                f"across: {across!r} is not one of {some(columns, 20)}. Did you mean {nearest(across, columns)}?"
+            )
         self.kind = interval or default_kind(self.across)
         if self.kind not in KINDS:
             raise DataError(f"interval: {interval!r} is not one of {', '.join(KINDS)}")
@@ -103,9 +105,14 @@ def _measure(study: _Study, rows: pd.DataFrame, shuffles: int, seed: int) -> dic
 
 
 def rank_table(
-    table: pd.DataFrame, across: str = "game", *, interval: str | None = None, reference: Reference = None, seed: int = 0
+    table: pd.DataFrame,
+    across: str = "game",
+    *,
+    interval: str | None = None,
+    reference: Reference = None,
+    seed: int = 0,
 ) -> pd.DataFrame:
-    """The ranks behind `thc`, with the intervals of normalised scores that gave them: a row for each setting and value."""
+    """The ranks behind `thc`, with their intervals of normalised scores: a row for each setting and value."""
     study, parts = _Study(table, across, interval, reference), []
     for key, rows in study.comparisons():
         try:
@@ -115,7 +122,9 @@ def rank_table(
         centre, low, high = intervals(compared.scores, study.kind, seed=seed)
         index = pd.MultiIndex.from_product([compared.settings, compared.values], names=[study.across, "value"])
         numbers = {"rank": interval_ranks(low, high), "centre": centre, "low": low, "high": high}
-        parts.append(pd.DataFrame({name: array.ravel() for name, array in numbers.items()}, index).reset_index().assign(**key))
+        parts.append(
+            pd.DataFrame({name: array.ravel() for name, array in numbers.items()}, index).reset_index().assign(**key)
+        )
     columns = [*study.fixed, "hyperparameter", study.across, "value", "rank", "centre", "low", "high"]
     return pd.concat(parts, ignore_index=True)[columns] if parts else pd.DataFrame(columns=columns)
 

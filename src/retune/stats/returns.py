@@ -39,8 +39,21 @@ def summarise(games: pd.DataFrame) -> pd.DataFrame:
             better = seeds.loc[seeds["mean"].idxmax()]
             over_seeds = rliable_estimates(seeds["mean"].to_numpy()[None])[:, 1]
             paper = (*PAPER.get((game, agent), (np.nan,) * 3), PAPER_P.get(game, ""))
-            rows.append((game, agent, len(seeds), len(own), own["score"].median(), *better, *over_seeds, *p_values, *paper))
-    ours = ["seeds", "games", "median", "better_mean", "better_std", "seed_mean", "seed_low", "seed_high", "anova_p", "kruskal_p"]
+            rows.append(
+                (game, agent, len(seeds), len(own), own["score"].median(), *better, *over_seeds, *p_values, *paper)
+            )
+    ours = [
+        "seeds",
+        "games",
+        "median",
+        "better_mean",
+        "better_std",
+        "seed_mean",
+        "seed_low",
+        "seed_high",
+        "anova_p",
+        "kruskal_p",
+    ]
     return pd.DataFrame(rows, columns=["game", "agent", *ours, "paper_median", "paper_mean", "paper_std", "paper_p"])
 
 

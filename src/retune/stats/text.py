@@ -48,8 +48,11 @@ def report_text(report: pd.DataFrame) -> str:
     columns = []
     for index, (name, cells) in enumerate(table.items()):
         width = max(map(len, [name, *cells]))
-        columns.append([f"{cell:{'<' if index < first_number else '>'}{width}}" for cell in (name, "-" * width, *cells)])
-    heading = f"What must be tuned again in another {report.attrs['across']}? From {report.attrs.get('source', 'your results')}."
+        columns.append(
+            [f"{cell:{'<' if index < first_number else '>'}{width}}" for cell in (name, "-" * width, *cells)]
+        )
+    source = report.attrs.get("source", "your results")
+    heading = f"What must be tuned again in another {report.attrs['across']}? From {source}."
     below = [*(f"{mark} {note}" for note, mark in notes.items()), "", guide(report), *report.attrs["notes"]]
     rows = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
     return "\n".join([heading, "", *rows, *[""] * bool(notes), *(textwrap.fill(text, 110) for text in below)])

@@ -20,7 +20,6 @@ from retune.notebook.execute import execute
 from retune.runs.folder import SUPERVISED, RunFolder
 from retune.sweeps.local import STOPPED
 
-
 _CHECKPOINT_GRACE_SECONDS = 80  # Slurm's warning comes 90 s before the time limit
 
 

@@ -68,7 +68,9 @@ class ValueTrainer(Trainer[ValueConfig]):
             fill(self.scheduled_network.state_dict(), agent.online.state_dict())
         reward = min(max(outcome.reward, -1.0), 1.0) if config.reward_clipping else outcome.reward
         push(self._stack, self.console.screen, first=False)
-        agent.replay.add(action, reward, self._stack[-1], terminal=outcome.lost_life or outcome.game_over, cut=outcome.cut)
+        agent.replay.add(
+            action, reward, self._stack[-1], terminal=outcome.lost_life or outcome.game_over, cut=outcome.cut
+        )
         if outcome.lost_life and not outcome.ended:
             self._begin_life()
         return outcome.ended

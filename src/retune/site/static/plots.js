@@ -93,7 +93,7 @@ function ranksPlot({ hyperparameter, ranks }, across) {
     hovertemplate: "%{x} in %{y}: rank %{z}<extra></extra>",
   };
   const xaxis = axis(hyperparameter, { ...categories(ranks.values), side: "top", showgrid: false });
-  const yaxis = axis("", { ...categories(ranks.settings), autorange: "reversed", showgrid: false });
+  const yaxis = axis("", { ...categories(ranks.settings), range: [ranks.settings.length - 0.5, -0.5], showgrid: false });
   const heading = `Ranks of ${hyperparameter} in each ${across} (1, yellow, is best)`;
   return plot(heading, [map], { height: 90 + 21 * ranks.settings.length, xaxis, yaxis });
 }

@@ -1,0 +1,67 @@
+"""The commands at the sizes that they promise: 50,000 finished runs, and a user's file of 10 million rows."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from retune.files import PARAMS
+from retune.runs.folder import FORMAT
+from retune.sweeps.plan import plan
+
+
+def timed(*arguments: object) -> None:
+    started = time.perf_counter()
+    process = subprocess.Popen([sys.executable, "-m", "retune", *map(str, arguments)], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    words = " ".join(getattr(word, "name", str(word)) for word in arguments)
+    print(
+        f"{time.perf_counter() - started:6.1f} s {usage.ru_maxrss * 1024 / 1e9:5.2f} GB  retune {words}{' FAILED' * bool(status)}",
+        flush=True,
+    )
+
+
+def make_runs(runs: Path) -> None:
+    """The first 50,000 runs of Table 2's grid, with made-up scores."""
+    rng = np.random.default_rng(0)
+    for config in plan(PARAMS / "consistency" / "table-2.yaml", runs).configs[:50_000]:
+        (folder := runs / config.name).mkdir(parents=True)
+        header = {"format": FORMAT, "notebook": config.notebook, "revision": config.revision}
+        (folder / "run.json").write_text(json.dumps(header | {"config": config.model_dump(mode="json")}))
+        result = {
+            "scores": rng.random(config.iterations).tolist(),
+            "evaluation": [0.0] * 100,
+            "diverged_iteration": None,
+        }
+        (folder / "result.json").write_text(json.dumps(result))
+        (folder / "done").touch()
+
+
+def make_table(path: Path) -> None:
+    """2 agents × 20 hyper-parameters × 5 values × 50 environments × 5 seeds × 200 iterations."""
+    sizes = {"agent": 2, "hyperparameter": 20, "value": 5, "env": 50, "seed": 5, "iteration": 200}
+    columns = dict(zip(sizes, np.indices(tuple(sizes.values()), np.int16).reshape(len(sizes), -1), strict=True))
+    for name in ("agent", "hyperparameter", "env"):
+        columns[name] = pa.array([f"{name}_{number}" for number in range(sizes[name])]).take(columns[name])
+    steps = columns["iteration"].astype(int) * 1000
+    pyarrow.csv.write_csv(
+        pa.table(columns | {"step": steps, "return": np.random.default_rng(0).normal(size=len(steps))}), path
+    )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        runs, table = Path(scratch, "runs"), Path(scratch, "ten-million.csv")
+        timed("sweep", PARAMS / "consistency" / "study.yaml", "--dry-run", "--runs", runs)
+        make_runs(runs)
+        timed("status", "--runs", runs)
+        timed("export", runs, "-o", Path(scratch, "runs.csv"))
+        make_table(table)
+        timed("thc", table)

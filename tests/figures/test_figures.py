@@ -1,0 +1,118 @@
+import itertools
+
+import imageio.v2 as imageio
+import numpy as np
+import pandas as pd
+import pytest
+from helpers.studies import store, table_of
+
+from retune.attention.config import AttentionConfig
+from retune.attention.geometry import centres
+from retune.attention.recording import Recording
+from retune.errors import DataError
+from retune.figures.attention_maps import attention_maps, export_film, overlay
+from retune.figures.curves import aggregate_figure, learning_curves
+from retune.figures.heads import head_counts_figure
+from retune.figures.thc import thc_bars
+from retune.results import load
+from retune.results.attention import attention_runs
+from retune.stats import thc
+
+
+def texts(drawing):
+    return " ".join(
+        artist.get_text().replace("\n", " ") for artist in drawing.figure.findobj(lambda a: hasattr(a, "get_text"))
+    )
+
+
+def test_figure_3_has_the_papers_layout_and_the_right_numbers(tmp_path):
+    for agent, game, batch, seed in itertools.product(["der", "drq_eps"], ["Pong", "Alien"], [4, 16, 32], [0, 1]):
+        if (game, batch) != ("Pong", 4):
+            store(tmp_path, [batch + seed, 2.0 * batch + seed], agent=agent, game=game, batch_size=batch, seed=seed)
+    drawing = learning_curves(load(tmp_path), games=["pong", "Alien"]).save(tmp_path, "figure")
+    panels = {axes.get_title(): axes for axes in drawing.figure.axes}
+    assert [panels[title].get_subplotspec().rowspan.start for title in ("Pong: DrQ(ε)", "Pong: DER")] == [0, 1]
+    assert [text.get_text() for text in drawing.figure.legends[0].texts] == ["4", "16", "32 (default)"]
+    lines = [
+        {tuple(line.get_ydata()): line for line in panels[title].lines}[16.5, 32.5]
+        for title in ("Pong: DER", "Alien: DER")
+    ]
+    assert lines[0].get_color() == lines[1].get_color()
+    assert list(lines[0].get_xdata()) == [40_000, 80_000]  # frames
+    assert all(words in texts(drawing) for words in ("your runs", "2 seeds", "100k", "Frames", "Training return"))
+    numbers = pd.read_csv(tmp_path / "figure.csv").query("value == 16 and iteration == 1")
+    assert numbers[["estimate", "low", "high"]].drop_duplicates().to_numpy().tolist() == [[32.5, 32, 33]]
+    assert (tmp_path / "figure.pdf").read_bytes().startswith(b"%PDF")
+    assert imageio.imread(tmp_path / "figure.png").std() > 10
+
+
+def test_names_are_drawn_as_text(tmp_path):
+    names = [r"$\frac{", "a$b$c_"]
+    table = table_of(dict.fromkeys(names, (0, 5))).replace({"value": {"1": "_first $^$"}})
+    for drawing in (
+        learning_curves(table),
+        aggregate_figure(table),
+        thc_bars([thc(table.assign(hyperparameter="_first $^$"))]),
+    ):
+        assert "_first $^$" in texts(drawing.save(tmp_path, "figure"))
+
+
+def test_what_is_not_comparable_is_grey_and_has_no_number():
+    table = table_of({"a": [0, 9], "b": [9, 0]})
+    drawing = thc_bars([thc(pd.concat([table, table.query("value == '1'").assign(hyperparameter="lone")]))])
+    (axes,) = drawing.figure.axes
+    assert {label.get_text(): label.get_color() for label in axes.get_yticklabels()} == {
+        "lone": "#999999",
+        "rate": "black",
+    }
+    assert drawing.numbers["thc"].tolist() == pytest.approx([1, np.nan], nan_ok=True)
+
+
+def test_head_counts_are_shares_of_steps(tmp_path):
+    snapshots = [{"iteration": 0, "counts": [[4, 0]] * 10}, {"iteration": 1, "counts": [[4, 0]] * 5 + [[1, 3]] * 5}]
+    store(tmp_path, family=AttentionConfig, heads=2, snapshot_period=1, extras={"snapshots": snapshots})
+    training, game = (
+        head_counts_figure(attention_runs(tmp_path), over).numbers.query("heads == 2") for over in ("training", "game")
+    )
+    assert (training["share"].tolist(), game["share"].tolist()) == ([0, 15 / 40], [0] * 5 + [0.75] * 5)
+    store(tmp_path, family=AttentionConfig, learning_rate=1)
+    with pytest.raises(DataError, match="differ in snapshot_period, learning_rate"):
+        attention_runs(tmp_path)
+
+
+@pytest.fixture
+def recording():
+    maps = np.zeros((6, 4, 40))
+    maps[:, :, 33] = 1
+    screens = np.random.default_rng(0).integers(256, size=(6, 1, 1, 3), dtype=np.uint8) * np.ones(
+        (210, 160, 1), np.uint8
+    )
+    return Recording(
+        "DTDA (4H)", "Pong", 1000, "made up", screens, maps, maps * 0, np.array([1, 1, 1, 1, 3, 1]), *np.zeros((2, 6))
+    )
+
+
+def test_a_marked_cell_is_drawn_where_it_looks():
+    picture = overlay(np.full((210, 160, 3), 200, np.uint8), np.eye(40)[6 * 5 + 3])[..., 0].astype(float)
+    glow = picture - picture.min()
+    middle = [np.average(np.arange(size), weights=glow.sum(1 - axis)) for axis, size in enumerate(glow.shape)]
+    assert middle == pytest.approx([centres()[0][6], centres()[1][3]], abs=0.1)
+
+
+def test_there_is_a_panel_for_each_active_head(recording):
+    drawing = attention_maps([recording])
+    assert [axes.get_title()[:6] for axes in drawing.figure.axes if axes.images] == [
+        "Pong, ",
+        "Head 1",
+        "Pong, ",
+        "Head 1",
+        "Head 2",
+        "Head 3",
+    ]
+    assert "trained for 1,000 steps" in texts(drawing)
+
+
+@pytest.mark.parametrize("suffix", ["gif", "mp4"])
+def test_a_film_has_every_step(recording, tmp_path, suffix):
+    with imageio.get_reader(export_film(recording, tmp_path / f"film.{suffix}")) as film:
+        assert [frame.shape[:2] for frame in film] == [(232, 5 * 164 - 4)] * 6

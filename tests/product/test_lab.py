@@ -1,0 +1,52 @@
+import json
+import os
+import subprocess
+import sys
+import urllib.error
+import urllib.request
+
+import pytest
+from helpers.processes import retune, until
+
+from retune.notebook.explorer import Explorer
+
+
+def test_the_explorer_narrows_its_menus_and_says_what_is_wrong(published_dir):
+    explorer = Explorer("bundled")
+    explorer.menus["agent"].value = "drq_eps"
+    assert explorer.menus["game"].options == ("Alien", "Breakout", "DemonAttack")
+    assert [type(part).__name__ for part in explorer.view.children] == ["Image", "Image", "HTML", "Image"]
+    explorer.source.value = "<absent>"
+    assert "no file or folder &lt;absent&gt;" in explorer.view.children[0].value
+
+
+@pytest.mark.browser
+def test_the_explorer_in_jupyterlab(page, published_dir, tmp_path):
+    retune("init", tmp_path)
+    homes = {name: str(tmp_path / name) for name in ("JUPYTER_RUNTIME_DIR", "JUPYTER_CONFIG_DIR")}
+    offline = [
+        "--LabApp.news_url=None",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+        "--LabApp.extension_manager=readonly",
+    ]
+    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1", *offline]
+    with subprocess.Popen(command, cwd=tmp_path, env=os.environ | homes) as lab:
+        try:
+            (found,) = until(
+                lambda: [path for path in tmp_path.glob("JUPYTER_RUNTIME_DIR/jpserver-*.json") if path.stat().st_size]
+            )
+            server = json.loads(found.read_text())
+            page.goto(f"{server['url']}lab/tree/notebooks/explore.ipynb?token={server['token']}")
+            with pytest.raises(urllib.error.HTTPError, match="403"):
+                urllib.request.urlopen(f"{server['url']}api/contents")
+            page.wait_for_selector("text=| Idle")
+            page.click(".lm-MenuBar-itemLabel:text-is('Run')")
+            page.click(".lm-Menu-itemLabel:text-is('Run All Cells')")
+            before = page.wait_for_selector("img.widget-image").get_attribute("src")
+            page.get_by_label("hyperparameter").select_option("batch_size")
+            page.wait_for_selector(".widget-html pre:has-text('batch_size')")
+            assert page.locator("img.widget-image").count() == 2
+            assert page.locator("img.widget-image").first.get_attribute("src") != before
+            page.screenshot(path=tmp_path / "explorer.png")
+        finally:
+            lab.terminate()

@@ -1,0 +1,97 @@
+import numpy as np
+import pandas as pd
+import pytest
+from helpers.studies import table_of
+
+from retune.results import load
+from retune.stats import aggregates, attention, bootstrap, fidelity, returns
+from retune.stats.aggregates import rliable_estimates
+
+SCORES = np.random.default_rng(0).lognormal(-0.5, 0.7, size=(26, 5))
+
+
+def test_our_bootstrap_agrees_with_rliable():
+    theirs = rliable_estimates(SCORES, draws=5000)
+    ours = np.stack([bootstrap.estimates(SCORES, metric, 5000) for metric in bootstrap.METRICS], 1)
+    np.testing.assert_allclose(ours[0], theirs[0])
+    assert (np.abs(ours[1:] - theirs[1:]) < 0.05 * (theirs[2] - theirs[1])).all()  # they draw differently
+
+
+def test_many_means_at_once_agree_with_one_at_a_time():
+    ragged = np.where(np.arange(5) < np.array([5, 3, 1])[:, None], SCORES[:3], np.nan)
+    np.testing.assert_allclose(
+        bootstrap.mean_estimates(ragged), bootstrap.estimates(ragged[:, None], "Mean"), rtol=0.01
+    )
+
+
+def test_rliable_is_seeded_and_leaves_the_global_generator_alone():
+    before = np.random.get_state()[1].copy()  # noqa: NPY002
+    first, again, other = (rliable_estimates(SCORES, 50, seed) for seed in (0, 0, 1))
+    assert (first == again).all()
+    assert (first != other).any()
+    assert (np.random.get_state()[1] == before).all()  # noqa: NPY002
+
+
+def test_one_seed_has_no_interval_and_a_gap_does_not_spread():
+    assert np.isnan(rliable_estimates(SCORES[:, :1])[1:]).all()
+    assert np.isfinite(rliable_estimates(np.where(SCORES.max() == SCORES, np.nan, SCORES))).all()
+
+
+def test_aggregates_by_hand():
+    table = table_of(
+        {"Pong": [14.6, -20.7], "Boxing": [6.1, 0.1], "Freeway": [59.2, 0]}, noise=0
+    )  # 1, 0.5 and 2 of human
+    first = aggregates(table, draws=10).query("value == '1'").set_index("metric")["estimate"]
+    # The IQM drops 3 of the 15 scores at each end, which leaves two of 0.5, five of 1 and two of 2.
+    assert first.to_dict() == pytest.approx({"IQM": 10 / 9, "Mean": 3.5 / 3, "Median": 1, "Optimality gap": 0.5 / 3})
+
+
+def test_values_are_aggregated_over_the_same_games():
+    result = aggregates(table_of({"a": [0, 1], "b": [0, 1]}).query("not (game == 'b' and value == '2')"), draws=10)
+    assert set(result["games"]) == {1}
+    assert "leaves out b" in result.attrs["notes"][-1]
+
+
+def test_measures_of_attention_maps():
+    one, other, even = np.eye(40)[0], np.eye(40)[1], np.full(40, 1 / 40)
+    assert attention.entropy(np.array([one, even])) == pytest.approx([0, 1])
+    assert [attention.overlap(one, second) for second in (one, other, even)] == pytest.approx([1, 0, 1 / 40])
+    table = attention.redundancy(np.array([[one, one, 0 * one], [even, 0 * one, 0 * one]]), np.array([2, 1]))
+    assert table.loc[1].dropna().to_dict() == pytest.approx({"used": 1, "entropy": 0.5, "overlap 2": 1})
+    assert table.loc[3].dropna().to_dict() == {"used": 0}
+
+
+def test_what_and_where():
+    keys, queries = np.random.default_rng(0).normal(size=(40, 320)), np.zeros((2, 320))
+    queries[0, :256] = queries[1, 256:] = 1
+    assert attention.what_share(queries, keys).tolist() == [[1] * 40, [0] * 40]
+
+
+def test_the_heads_papers_statistics_by_hand():
+    scores = {("TDA (4H)", 0): [1, 2, 3], ("TDA (4H)", 1): [4, 6, 8], ("DTDA (4H)", 0): [11, 12, 13]}
+    rows = [(agent, "Breakout", seed, "trained", score) for (agent, seed), games in scores.items() for score in games]
+    tda, dtda = returns.summarise(pd.DataFrame(rows, columns=["agent", "game", "seed", "player", "score"])).itertuples()
+    assert (tda.median, tda.better_mean, tda.better_std, tda.seed_low, tda.seed_high, tda.paper_median) == (
+        3.5,
+        6,
+        2,
+        2,
+        6,
+        417,
+    )
+    assert np.isnan(dtda.seed_low)
+    # F = 128 / (36 / 7) on 1 and 7 degrees of freedom. H = 5.4 for ranks 1 to 6 against 7 to 9.
+    assert (tda.anova_p, tda.kruskal_p) == pytest.approx((0.001585, 0.02014), rel=1e-2)
+
+
+def test_percentiles_and_the_bar():
+    def runs(scores, **more):
+        return load(
+            pd.DataFrame({"agent": "der", "regime": "100k", "game": "Alien", "step": 10_000, "score": scores} | more)
+        )
+
+    published = runs(np.arange(100) * 10, is_default=True)
+    ranked = fidelity.percentiles(runs([300, 100]), published)
+    assert sorted(ranked["percentile"]) == pytest.approx([10.5, 30.5])
+    assert "not met" in fidelity.verdict(ranked)
+    assert "is met" in fidelity.verdict(fidelity.percentiles(runs([300]), published))
