@@ -38,7 +38,7 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 
 lab: $(INSTALLED)
-	$(BIN)/jupyter lab --ServerApp.root_dir=. notebooks/tour.ipynb notebooks/explore.ipynb
+	@$(BIN)/retune lab
 
 site: $(INSTALLED)
 	@$(BIN)/retune site "$$SOURCE" --out site

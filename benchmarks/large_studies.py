@@ -22,10 +22,8 @@ def timed(*arguments: object) -> None:
     process = subprocess.Popen([sys.executable, "-m", "retune", *map(str, arguments)], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     words = " ".join(getattr(word, "name", str(word)) for word in arguments)
-    print(
-        f"{time.perf_counter() - started:6.1f} s {usage.ru_maxrss * 1024 / 1e9:5.2f} GB  retune {words}{' FAILED' * bool(status)}",
-        flush=True,
-    )
+    cost = f"{time.perf_counter() - started:6.1f} s {usage.ru_maxrss * 1024 / 1e9:5.2f} GB"
+    print(f"{cost}  retune {words}{' FAILED' * bool(status)}", flush=True)
 
 
 def make_runs(runs: Path) -> None:

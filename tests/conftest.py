@@ -13,6 +13,8 @@ def _own_cache(tmp_path_factory):
     """No test reads the user's cache or reaches the network."""
     os.environ["RETUNE_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["RETUNE_PUBLISHED_URL"] = "unreachable://published"
+    if folder := os.environ.get("RETUNE_PUBLISHED_DIR"):
+        os.environ["RETUNE_PUBLISHED_DIR"] = str(Path(folder).expanduser().resolve())  # tests change folder
 
 
 @pytest.fixture(scope="session")

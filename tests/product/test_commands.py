@@ -91,3 +91,7 @@ def test_without_the_authors_data_quick_still_trains_and_draws_and_then_reuses_i
         itertools.product(["Asterix", "Seaquest"], [150, 300, 450])
     )
     assert "0 to train" in call("reproduce", "figure-3").stdout
+
+
+def test_parameters_come_from_the_config():
+    assert ["target_update_period", "1"] in [line.split()[:2] for line in call("parameters", "DrQ").stdout.splitlines()]

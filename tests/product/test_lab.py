@@ -1,12 +1,12 @@
 import json
 import os
 import subprocess
-import sys
 import urllib.error
 import urllib.request
 
 import pytest
-from helpers.processes import retune, until
+from helpers.processes import COMMAND, retune, until
+from helpers.studies import store
 
 from retune.notebook.explorer import Explorer
 
@@ -23,13 +23,14 @@ def test_the_explorer_narrows_its_menus_and_says_what_is_wrong(published_dir):
 @pytest.mark.browser
 def test_the_explorer_in_jupyterlab(page, published_dir, tmp_path):
     retune("init", tmp_path)
+    store(tmp_path / "runs")
     homes = {name: str(tmp_path / name) for name in ("JUPYTER_RUNTIME_DIR", "JUPYTER_CONFIG_DIR")}
     offline = [
         "--LabApp.news_url=None",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
         "--LabApp.extension_manager=readonly",
     ]
-    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1", *offline]
+    command = [*COMMAND, "lab", "--no-browser", "--ip=127.0.0.1", *offline]
     with subprocess.Popen(command, cwd=tmp_path, env=os.environ | homes) as lab:
         try:
             (found,) = until(
@@ -48,5 +49,9 @@ def test_the_explorer_in_jupyterlab(page, published_dir, tmp_path):
             assert page.locator("img.widget-image").count() == 2
             assert page.locator("img.widget-image").first.get_attribute("src") != before
             page.screenshot(path=tmp_path / "explorer.png")
+            page.locator(".widget-text input").fill("runs")  # beside notebooks/, not in it
+            page.locator(".widget-text input").press("Enter")
+            page.wait_for_selector(".widget-html pre:has-text('From your runs')")
+            page.wait_for_function("document.querySelectorAll('img.widget-image').length === 3")  # with the band
         finally:
             lab.terminate()

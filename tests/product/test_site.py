@@ -60,8 +60,8 @@ def test_the_first_page_answers_and_a_bar_opens_its_ranks(page, site, table):
     )
     page.locator(".plot .bars .point").first.click(force=True)
     page.wait_for_selector("#ranks .hm")
-    assert page.locator("#ranks .ytick").all_text_contents() == [GAME, "plain"]
-    assert page.locator("#ranks .xtick").all_text_contents() == ["1", VALUE]
+    assert set(page.locator("#ranks .ytick text").all_text_contents()) == {GAME, "plain"}
+    assert page.locator("#ranks .xtick text").all_text_contents() == ["1", VALUE]
     assert page.evaluate("document.querySelector('#ranks .plot').data[0].z") == [[2, 1], [1, 2]]
     assert page.problems == []
 

@@ -116,7 +116,7 @@ def test_a_trackers_bookkeeping_is_passed_over_and_named(read):
 def test_one_at_a_time_and_grid(read):
     once = read("env,a,b,return\nx,1,1,0\nx,2,1,0\nx,1,2,0\n")
     assert (once[["hyperparameter", "value"]].agg("".join, axis=1).tolist(), further_columns(once)) == (
-        ["a1", "a2", "b1", "b2"],
+        ["a1", "b1", "a2", "b2"],
         [],
     )
     grid = read("env,a,b,return\nx,1,1,0\nx,2,1,0\nx,1,2,0\nx,2,2,0\n")

@@ -11,11 +11,15 @@ from retune.value.config import ValueConfig
 from retune.value.trainer import ValueTrainer
 
 
-def plain_network(weights, x, normal, actions):
+def plain_network(weights, x, normal, actions, gates=None):
+    """With `gates`, each ReLU opens where ours did: rounding flips one that is at zero, and its gradient jumps."""
+
+    def relu(x, layer):
+        return x.relu() if gates is None else x * gates[layer]
+
     for index, (stride, padding) in enumerate([(4, (2, 2)), (2, (1, 2)), (1, (1, 1))]):
-        x = functional.conv2d(
-            functional.pad(x, padding * 2), weights[f"convs.{index}.weight"], weights[f"convs.{index}.bias"], stride
-        ).relu()
+        weight, bias = weights[f"convs.{index}.weight"], weights[f"convs.{index}.bias"]
+        x = relu(functional.conv2d(functional.pad(x, padding * 2), weight, bias, stride), index)
     draws = None if normal is None else iter((normal.sign() * normal.abs().sqrt()).tolist())
 
     def dense(name, x):
@@ -26,7 +30,7 @@ def plain_network(weights, x, normal, actions):
             bias = bias + weights[f"{name}.bias_sigma"] * e_out
         return x @ weight.T + bias
 
-    hidden = dense("hidden.0", x.permute(0, 2, 3, 1).flatten(1)).relu()
+    hidden = relu(dense("hidden.0", x.permute(0, 2, 3, 1).flatten(1)), 3)
     value, advantage = dense("value", hidden), dense("advantage", hidden).view(len(x), actions, -1)
     return value[:, None] + advantage - advantage.mean(1, keepdim=True)
 
@@ -41,7 +45,7 @@ def plain_projection(mass, reward, discount):
     return projected
 
 
-def plain_losses(agent, batch, online, target, der):
+def plain_losses(agent, batch, online, target, der, gates=None):
     x, size, actions = batch.stacks.double() / 255, len(batch.r_t), agent.online.num_actions
     noise = agent.normal.double() if der else (None, None)
     if not der:
@@ -53,7 +57,7 @@ def plain_losses(agent, batch, online, target, der):
                 for image, (y, z), scale in zip(padded, offsets, scales, strict=True)
             ]
         )
-    now = plain_network(online, x[:size], noise[0], actions)
+    now = plain_network(online, x[:size], noise[0], actions, gates)
     with torch.no_grad():
         choosing, valuing = (plain_network(weights, x[size:], noise[1], actions) for weights in (online, target))
     losses = []
@@ -71,10 +75,10 @@ def plain_losses(agent, batch, online, target, der):
     return torch.stack(losses)
 
 
-@pytest.mark.parametrize("batch_size", [4, 32])  # on either side of the choices that go by the batch's size
+@pytest.mark.parametrize(("batch_size", "width"), [(4, 64), (32, 64), (32, 512)])  # each takes another fast path
 @pytest.mark.parametrize(("name", "period"), [("der", 2000), ("drq_eps", 1), ("drq_eps", 2000)])
-def test_an_update_equals_the_plain_one(name, period, batch_size):
-    parameters = {"agent": name, "target_update_period": period, "batch_size": batch_size, "dense_width": 64}
+def test_an_update_equals_the_plain_one(name, period, batch_size, width):
+    parameters = {"agent": name, "target_update_period": period, "batch_size": batch_size, "dense_width": width}
     trainer = ValueTrainer(
         ValueConfig.parse(parameters | {"game": "Asterix", "min_replay_history": 150, "device": "cpu"})
     )
@@ -85,14 +89,18 @@ def test_an_update_equals_the_plain_one(name, period, batch_size):
     indices, weights = agent.replay.sample(agent.uniform[0])
     batch = agent.replay.batch(indices)
     expected = plain_losses(agent, batch, online, target, name == "der")
+    gates = {}
+    for layer, module in enumerate([*agent.online.conv_norms, *agent.online.hidden_norms]):
+        module.register_forward_hook(lambda _module, _inputs, output, layer=layer: gates.update({layer: output > 0}))
     torch.testing.assert_close(agent.losses(batch).double(), expected, rtol=1e-4, atol=1e-6)
 
+    expected = plain_losses(agent, batch, online, target, name == "der", gates)
     gradients = torch.autograd.grad((expected if weights is None else expected * weights).mean(), list(online.values()))
     before = [mean.double() for mean in agent.optimiser.state()["means"]]
     agent.update()
     for key, old, new, gradient in zip(online, before, agent.optimiser.state()["means"], gradients, strict=True):
         ours = (new - 0.9 * old) / 0.1  # the gradient that Adam's mean took in
-        assert (ours - gradient).norm() <= 2e-3 * gradient.norm(), key  # rounding may flip a ReLU or two
+        assert (ours - gradient).norm() <= 1e-4 * gradient.norm(), key
     if name == "der":
         torch.testing.assert_close(
             agent.replay.priorities.state()["values"][indices], expected.detach().sqrt(), rtol=1e-4, atol=0

@@ -10,8 +10,8 @@ from retune.files import PARAMS
 from retune.sweeps.file import read_sweep
 from retune.value.augment import augment, to_input
 from retune.value.config import Activation, ValueConfig
+from retune.value.dense import shape_noise
 from retune.value.network import ACTIVATIONS, QNetwork
-from retune.value.noisy import shape_noise
 
 
 @pytest.fixture(autouse=True)

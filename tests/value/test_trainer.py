@@ -134,9 +134,18 @@ def test_batch_norm_acts_on_running_statistics_that_learning_moves():
     assert int(norm.num_batches_tracked) == 40  # one for each update
 
 
+@pytest.mark.parametrize("rate", [10, 1e12])  # a loss that explodes, and one that overflows
 @pytest.mark.parametrize("agent", ["der", "drq_eps"])
-def test_a_diverged_run_counts_as_random_play_from_then_on(agent):
-    record = trained(agent=agent, learning_rate=1e12, iterations=3, min_replay_history=35, eval_episodes=2).record
+def test_a_diverged_run_counts_as_random_play_from_then_on(agent, rate):
+    record = trained(
+        agent=agent,
+        conv_width=1,
+        dense_width=512,
+        learning_rate=rate,
+        iterations=3,
+        min_replay_history=35,
+        eval_episodes=2,
+    ).record
     assert (record.diverged_iteration, record.scores[1:], record.evaluation) == (1, [210, 210], [210, 210])
     assert record.scores[0] == record.episodes[0].score
 

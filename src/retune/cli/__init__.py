@@ -23,9 +23,11 @@ for command in (
     analysis.site,
     reproduce.claims,
     reproduce.fidelity,
+    kit.parameters,
     kit.init,
 ):
     app.command()(command)
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(kit.lab)
 
 
 def main() -> None:

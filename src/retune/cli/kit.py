@@ -1,13 +1,18 @@
-"""`retune init`."""
+"""`retune init`, `retune lab` and `retune parameters`: getting at the kit itself."""
 
+import os
 import shutil
+import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
 
 from retune.cli.output import console
+from retune.errors import ConfigError, nearest
+from retune.families import FAMILIES
 from retune.files import KIT, NOTEBOOKS, PARAMS, atomic
+from retune.spelling import agent_name
 
 
 def init(folder: Annotated[Path, typer.Argument(help="Where to put them.")] = Path()) -> None:
@@ -18,4 +23,31 @@ def init(folder: Annotated[Path, typer.Argument(help="Where to put them.")] = Pa
         with atomic(folder / path.relative_to(KIT)) as copy:
             shutil.copyfile(path, copy)
     console.print(f"Copied {len(new)} files to {folder}, and kept {len(files) - len(new)} that were there.")
-    console.print(f"Start with: jupyter lab {folder / 'notebooks' / 'tour.ipynb'}")
+    console.print("In that folder, `retune lab` opens them.")
+
+
+def lab(context: typer.Context) -> None:
+    """Open JupyterLab on the tour, beside the explorer. Further options go to `jupyter lab`."""
+    if not Path("notebooks", "tour.ipynb").exists():
+        raise ConfigError("There is no notebooks/tour.ipynb here. `retune init` copies the notebooks to this folder.")
+    options = [
+        "--LabApp.default_url=/lab/tree/notebooks/tour.ipynb",
+        "--ServerApp.kernel_manager_class=retune.notebook.lab.KernelsAtRoot",
+        *["--allow-root"] * (os.geteuid() == 0),  # as in a container; the token is still needed
+    ]
+    os.execv(sys.executable, [sys.executable, "-m", "jupyterlab", *options, *context.args])
+
+
+def parameters(agent: Annotated[str, typer.Argument(help="der, drq_eps, tda or dtda")]) -> None:
+    """List an agent's parameters, with their defaults and what they may be."""
+    families = {
+        name: family for family in FAMILIES.values() for name in get_args(family.parameters()["agent"].annotation)
+    }
+    if (name := agent_name(agent)) not in families:
+        raise ConfigError(
+            f"agent: {agent!r} is not one of {', '.join(families)}. Did you mean {nearest(agent, families)}?"
+        )
+    config = families[name].parse({"agent": name})
+    for parameter, field in config.parameters().items():
+        choices = f": {', '.join(get_args(field.annotation))}" if get_args(field.annotation) else ""
+        console.print(f"{parameter:22}{getattr(config, parameter)!s:13}{field.description}{choices}")

@@ -1,6 +1,7 @@
 """Choosing the device, and setting torch up to be fast and repeatable on it."""
 
 import ctypes
+import os
 import platform
 
 import torch
@@ -33,6 +34,7 @@ def choose(name: str) -> torch.device:
     device = torch.device(("cuda" if torch.cuda.is_available() else "cpu") if name == "auto" else name)
     if device.type == "cpu":
         torch.set_flush_denormal(True)  # Adam's moments of dead units decay into denormals, which are slow
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages, if torch has made no tensor yet
         _keep_freed_memory()
         return device
     if (device.index or 0) >= torch.cuda.device_count():

@@ -26,7 +26,7 @@ def scores_figure(runs: AttentionRuns, title: str = "Training curves and test re
     colours = {agent: PALETTE[index % len(PALETTE)] for index, agent in enumerate(summary["agent"].unique())}
     names = summary["game"].unique()
     figure = Figure(figsize=(max(4.9 * len(names), 6) + 1.3, 7))
-    grid = figure.subplots(3, len(names), squeeze=False, height_ratios=[3, 3, 2.2])
+    grid = figure.subplots(3, len(names), squeeze=False, height_ratios=[3, 3, 1.9])
     for (top, middle, bottom), game in zip(grid.T, names, strict=True):
         for agent, own in curves[curves["game"] == game].groupby("agent"):
             seeds = own.pivot(index="step", columns="seed", values="score")
@@ -71,20 +71,19 @@ def _numbers(axes: Axes, summary: pd.DataFrame) -> None:
 
     digits = ",.1f" if summary["better_mean"].abs().max() < 20 else ",.0f"
     rows = {
-        "": list(summary["agent"]),
         "Median": show(f"{{:{digits}}}", "median"),
-        "   paper": show("{:,.0f}", "paper_median"),
+        "paper": show("{:,.0f}", "paper_median"),
         "Better seed": show(f"{{:{digits}}} ± {{:{digits}}}", "better_mean", "better_std"),
-        "   paper ": show("{:,.0f} ± {:,.0f}", "paper_mean", "paper_std"),
+        "paper's": show("{:,.0f} ± {:,.0f}", "paper_mean", "paper_std"),
         "Mean, 95%": show(f"{{:{digits}}} to {{:{digits}}}", "seed_low", "seed_high"),
     }
     axes.axis("off")
     places = (np.arange(len(summary)) + 0.5) / len(summary)
     for line, (name, cells) in enumerate(rows.items()):
         style: dict[str, Any] = {"fontsize": 7.5, "color": "0.4" if "paper" in name else "black", "va": "top"}
-        axes.text(-0.02, 1 - line / 7, name, ha="right", **style)
+        axes.text(-0.02, 1 - line / 6, name, ha="right", **style)
         for x, cell in zip(places, cells, strict=True):
-            axes.text(x, 1 - line / 7, cell, ha="center", **style)
+            axes.text(x, 1 - line / 6, cell, ha="center", **style)
     first = summary.iloc[0]
     ours = (
         "no test: nothing differs"
@@ -93,7 +92,7 @@ def _numbers(axes: Axes, summary: pd.DataFrame) -> None:
     )
     axes.text(
         0.5,
-        1 / 8,
+        1 / 7,
         ours + (f" (paper: {first['paper_p']})" if first["paper_p"] else ""),
         ha="center",
         va="top",

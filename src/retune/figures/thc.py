@@ -29,7 +29,7 @@ def thc_bars(
     everything = pd.concat(numbers, ignore_index=True)
     names = list(everything.groupby("hyperparameter")["thc"].mean().sort_values(na_position="first").index)
     most = max(rows["series"].nunique() for rows in numbers)
-    figure = Figure(figsize=(max(4.6 * len(reports), 7), 1.5 + len(names) * (0.1 + 0.075 * max(most, 2))))
+    figure = Figure(figsize=(max(4.6 * len(reports), 7), 1.5 + max(len(names), 4) * (0.1 + 0.075 * max(most, 2))))
     for axes, rows in zip(figure.subplots(1, len(reports), squeeze=False)[0], numbers, strict=True):
         _panel(axes, rows, names, inches=figure.get_figheight() - 1.3)
 

@@ -54,13 +54,14 @@ def verdict(ranked: pd.DataFrame) -> str:
     allowed = MOST_AT_RANDOM * len(ranked) // 6
     met = mean >= LEAST_MEAN_PERCENTILE and at_random <= allowed
     return (
-        f"The bar is {'met' if met else 'not met'}: the mean percentile is {mean:.0f} (at least {LEAST_MEAN_PERCENTILE} "
-        f"is asked), and {at_random} of {len(ranked)} runs fail to beat random play (at most {allowed})."
+        f"The bar is {'met' if met else 'not met'}: the mean percentile is {mean:.0f} "
+        f"(at least {LEAST_MEAN_PERCENTILE}), and {at_random} of {len(ranked)} runs fail to beat random play "
+        f"(at most {allowed})."
     )
 
 
 def benchmark_iqm(table: pd.DataFrame, published: pd.DataFrame) -> pd.DataFrame:
-    """For each agent that was run in all 26 games: our final IQM, and the range of the published repeats'."""
+    """For each agent with all 26 games: our final IQM, and the published range."""
     ours, theirs = (
         final_scores(rows) for rows in (own_runs(table).drop(columns="run"), published[published["is_default"]])
     )

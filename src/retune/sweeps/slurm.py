@@ -1,6 +1,5 @@
 """Running a plan on Slurm: a bounded array of workers, each of which takes runs until none is left."""
 
-import os
 import shutil
 import signal
 import subprocess
@@ -99,6 +98,6 @@ def work(saved_plan: Path, at_once: int) -> None:
         for _ in sweep.run():
             pass
     if out_of_time:
-        subprocess.run(["scontrol", "requeue", os.environ["SLURM_JOB_ID"]], check=True)
+        subprocess.run(["scontrol", "requeue", submitit.JobEnvironment().job_id], check=True)
     elif sweep.failed:
         raise RetuneError(f"{len(sweep.failed)} runs failed. `retune status` shows why.")

@@ -44,6 +44,7 @@ def main(notebook: str, folder: RunFolder, parameters: str) -> int:
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: wake.set())
+    signal.signal(signal.SIGUSR2, signal.SIG_IGN)  # Slurm's warning is for the sweep; the kernel inherits this
     training = threading.Thread(target=train, daemon=True)  # on the main thread, papermill would take the signals
     training.start()
     threading.Thread(target=watch_sweep, daemon=True).start()

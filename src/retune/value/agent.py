@@ -14,9 +14,11 @@ from retune.emulator.frames import SIZE, STACK
 from retune.value import losses
 from retune.value.augment import augment, to_input
 from retune.value.config import ValueConfig
+from retune.value.dense import shape_noise
 from retune.value.network import QNetwork
-from retune.value.noisy import shape_noise
 from retune.value.replay import Batch, Replay
+
+_EXPLODED = 1e9  # the sum of up to 100 losses, which are in units of return or nats; no game pays anything near it
 
 
 class ValueAgent:
@@ -108,8 +110,10 @@ class ValueAgent:
             fill(self.target.state_dict(), self.online.state_dict())
 
     def diverged(self) -> bool:
-        """Whether any loss so far was not finite. This waits for the device."""
-        return not bool(self._loss_sum.isfinite())
+        """Whether the losses since the last call exploded or were not finite. This waits for the device."""
+        total = float(self._loss_sum)
+        self._loss_sum.zero_()
+        return not total < _EXPLODED
 
     def _tensors(self) -> dict[str, Any]:
         return {

@@ -9,13 +9,13 @@ from torch.nn import functional
 
 from retune.value import winograd
 from retune.value.config import Convolution, ValueConfig
-from retune.value.noisy import NoisyLinear
+from retune.value.dense import NoisyLinear, PlainLinear
 
 MAX_RETURN = 10.0  # DER's atoms span ±this
 _BATCH_NORM_MOMENTUM = 0.01  # Flax's
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "relu": torch.relu,
+    "relu": torch.relu_,
     "relu6": functional.relu6,
     "leaky_relu": functional.leaky_relu,
     "sigmoid": torch.sigmoid,
@@ -34,19 +34,6 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 }
 
 
-class PlainLinear(nn.Linear):
-    """A dense layer that is called like a noisy one."""
-
-    noise_size = 0
-
-    def reset_parameters(self) -> None:
-        nn.init.xavier_uniform_(self.weight)
-        nn.init.zeros_(self.bias)
-
-    def forward(self, x: Tensor, noise: Tensor | None = None) -> Tensor:
-        return super().forward(x)
-
-
 class SameConv(nn.Conv2d):
     """A convolution with "same" padding, which puts an odd pixel after the image."""
 
@@ -62,7 +49,7 @@ class SameConv(nn.Conv2d):
 
     def forward(self, x: Tensor) -> Tensor:
         if x.is_cpu and self.bias is not None and winograd.pays(self._layer, len(x)):
-            return winograd.convolve(x, self.weight, self.bias, self._layer)
+            return winograd.convolve(x, self.weight, self.bias)
         return super().forward(functional.pad(x, self._uneven) if self._uneven else x)
 
 

@@ -12,6 +12,10 @@ const whiskers = (centres, lows, highs) => ({
   symmetric: false, width: 0, thickness: 1.5,
 });
 
+// Plotly takes a moment to start, so it is loaded once the page's text and tables are there.
+let loading;
+const library = () => (loading ??= new Promise((onload) => document.head.append(element("script", { src: "plotly.min.js", onload }))));
+
 // A plot is drawn when it scrolls into sight, so that a view of 26 games opens as fast as one of 6.
 const inSight = new IntersectionObserver((entries) => {
   for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
@@ -24,6 +28,7 @@ function plot(heading, traces, layout, onclick) {
   const box = element("div", { className: "plot", style: `height: ${layout.height}px` });
   const common = { margin: { t: 8, r: 8, b: 8, l: 8 }, font: { family: "system-ui, sans-serif" }, dragmode: false, showlegend: false };
   box.draw = async () => {
+    await library();
     await Plotly.newPlot(box, traces, { ...common, ...layout }, { responsive: true, displayModeBar: false });
     if (onclick) box.on("plotly_click", (event) => onclick(event.points[0].pointIndex));
   };

@@ -97,7 +97,7 @@ async function show() {
   const [heading, ...content] = await VIEWS.get(current)[1](index, controls);
   if (location.hash !== asked) return; // another view was asked for while this one loaded
 
-  main.querySelectorAll(".plot").forEach((old) => (inSight.unobserve(old), Plotly.purge(old)));
+  main.querySelectorAll(".plot").forEach((old) => (inSight.unobserve(old), window.Plotly?.purge(old)));
   main.replaceChildren(element("h1", {}, heading), controls, ...content);
   controls.querySelector(`select[name="${focused}"]`)?.focus();
   document.querySelector("#ranks > *")?.scrollIntoView({ block: "nearest" });
