@@ -3,7 +3,7 @@
 import math
 import re
 
-_NOTHING = {"none", "null", "nil", "~", "non_normalization"}
+_NOTHING = {"none", "null", "nil", "nan", "~", "non_normalization"}
 _ALIASES = {"drq": "drq_eps", "drqe": "drq_eps", "drqε": "drq_eps", "drqeps": "drq_eps", "drqepsilon": "drq_eps"}
 AGENT_TITLES = {"der": "DER", "drq_eps": "DrQ(ε)", "tda": "TDA", "dtda": "DTDA"}
 

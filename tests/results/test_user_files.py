@@ -50,6 +50,8 @@ def test_one_row_for_each_run(read):
         "My results, by score\n\n" + CLEAN,
         CLEAN.replace("\nWalker", "\n\n,,,\n  \nWalker") + "\n\n",
         CLEAN.replace("\n", ",\n"),
+        CLEAN + "Total,,,12\n",
+        CLEAN.replace("Walker", "Ｗalker", 1),
         CLEAN.replace("env,lr,seed,return", "Task,LR,SEED,Score"),
         CLEAN.replace("env,lr,seed,return", "params.env,params.lr,params.seed,metrics.return"),
         CLEAN.replace("0.0001", "1e-4", 1).replace(",1,", ",1.0,", 1).replace("Walker", "walker", 1),
@@ -75,6 +77,7 @@ def test_files_as_people_save_them(read, text):
         (CLEAN + ",1,0,3", "Row 10: the game is empty"),
         (CLEAN + "Hopper,1,0,3,4", "row 10 has 5 cells"),
         ('env,lr,return\na,1,"1,234"\na,2,5', "Row 2.*decimals or thousands"),
+        ("env;step;return\na;10.000;1,5", "Row 2.*could mean thousands"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ("env,lr,batch,return\na,0.12,8,1\na,0.31,16,2\na,0.77,32,3\n", "random search"),
         ("env,lr,batch,return\na,0.12,8,1\na,0.31,8,2\na,0.77,32,3\na,0.5,32,3\n", "random search"),
@@ -110,7 +113,7 @@ def test_a_trackers_bookkeeping_is_passed_over_and_named(read):
     text = "\n".join(["Name,State,Runtime,world,lr,seed,best,kl", *lines])
     table = read(text, columns={"game": "world", "score": "best"}, ignore=["kl"])
     pd.testing.assert_frame_equal(table, read(CLEAN))
-    assert "Name, State, Runtime" in table.attrs["notes"][0]
+    assert "Name, Runtime, State" in table.attrs["notes"][0]
 
 
 def test_one_at_a_time_and_grid(read):
@@ -152,3 +155,11 @@ def test_text_stays_text_in_a_spreadsheet_and_comes_back_whole(read, tmp_path):
     written = pd.read_csv(tmp_path / "out.csv")
     assert (written["game"].tolist(), written["value"].tolist()) == (["'=1+1"] * 2, ["-1", "'@x"])
     pd.testing.assert_frame_equal(load(tmp_path / "out.csv"), table)
+
+
+def test_grouped_thousands(read):
+    assert read('env,size,return\na,"2,048","1,234.5"\na,"64,128",2\n')[["value", "score"]].to_numpy().tolist() == [
+        ["2048", 1234.5],
+        ["64,128", 2],
+    ]
+    assert read("env;return\na;1\u00a0234,5\nb;1.000,25\n")["score"].tolist() == [1234.5, 1000.25]

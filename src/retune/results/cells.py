@@ -1,6 +1,7 @@
 """From a column of a user's cells to labels or numbers. The index holds the row numbers that errors name."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 
 import numpy as np
@@ -19,15 +20,19 @@ def labels(column: pd.Series, spell: Callable[[str], str] = str) -> pd.Series:
     codes, cells = pd.factorize(column)
     texts = [_SHEET_SAFE.sub("", str(cell).strip()) for cell in cells]
     spelt = [spell(text) for text in [*_with_decimal_points(texts), ""]]  # a gap has the code -1
-    first = {text.casefold(): text for text in sorted(spelt, reverse=True)}
-    return pd.Series(np.array([first[text.casefold()] for text in spelt], object)[codes], column.index)
+    first = {_identity(text): text for text in sorted(spelt, reverse=True)}
+    return pd.Series(np.array([first[_identity(text)] for text in spelt], object)[codes], column.index)
+
+
+def _identity(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def _with_decimal_points(texts: list[str]) -> list[str]:
-    """`0,001` is a number, and so is every entry like it then. `64,64` alone may be a list, and stays text."""
+    """`0,001` is a number, and then so is every entry like it. So is `2,048`. `64,128` may be a list, and stays."""
     if any(re.fullmatch(r"-?(0,\d+|\d+,\d+[eE][-+]?\d+)", text) for text in texts):
         return [text.replace(",", ".") if re.fullmatch(_DECIMAL_COMMA, text) else text for text in texts]
-    return [text.replace(",", "") if re.fullmatch(_GROUPED, text) and text.endswith(",000") else text for text in texts]
+    return [text.replace(",", "") if re.fullmatch(_GROUPED, text) and ",0" in text else text for text in texts]
 
 
 def numbers(column: pd.Series, name: str) -> pd.Series:
@@ -36,14 +41,18 @@ def numbers(column: pd.Series, name: str) -> pd.Series:
         parsed = column.astype(float)
     else:
         text = column.astype("string[pyarrow]").str.strip().str.replace("\u2212", "-").fillna("")
-        if text.str.contains(",", regex=False).any():
+        if text.str.contains("[,\u00a0\u202f]").any():
+            text = text.str.replace("[\u00a0\u202f]", "", regex=True)  # spaces that group thousands
             text = _without_commas(text, name)
+        if name != "score" and (doubtful := text.str.fullmatch(r"[1-9]\d{0,2}\.\d{3}")).any():
+            row = doubtful.idxmax()
+            raise DataError(f"Row {row}: the point in the {name} {text[row]!r} could mean thousands. Leave it out.")
         readable = text.str.fullmatch(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
         parsed = text.where(readable, "nan").astype("float64[pyarrow]").astype(float)
     if not (finite := np.isfinite(parsed)).all():
         row = finite.idxmin()
         cell = "empty" if str(column[row]).strip() == "" else repr(str(column[row]))
-        others = f" So are {(~finite).sum() - 1:,} more rows'." if (~finite).sum() > 1 else ""
+        others = f" {(~finite).sum():,} rows are like that." if (~finite).sum() > 1 else ""
         raise DataError(f"Row {row}: the {name} is {cell}, which is not a number.{others}")
     return parsed
 

@@ -15,6 +15,7 @@ from retune.spelling import agent_name, fold, label, number
 
 UNNAMED = "all"  # the agent, regime or game of a file that has only one
 _SCHEDULES = {"100k": "100k", "40m": "40M"}
+_SUMMARIES = {"total", "grandtotal", "average"}  # what a spreadsheet's last row may be called
 _WINDOWS = 20  # iterations that runs are averaged into when each has its own steps
 
 
@@ -26,7 +27,12 @@ def tidy(frame: pd.DataFrame, mapped: Mapping[str, str], ignore: Sequence[str], 
         if name not in frame:
             raise DataError(f"There is no column {name!r} to ignore. Did you mean {nearest(name, frame.columns)!r}?")
     role = roles([name for name in frame if name not in ignore], mapped)
-    if (blank := blank_rows(frame)).all():
+    blank = blank_rows(frame)
+    for last in np.flatnonzero(~blank)[-1:]:
+        if fold(frame.iat[last, 0]) in _SUMMARIES and fold(frame.iat[last - 1, 0]) not in _SUMMARIES:
+            blank[last] = True
+            notes.append(f"Row {frame.index[last]} sums up the others, and was not read.")
+    if blank.all():
         raise DataError("There are no rows of results.")
     frame = frame[~blank] if blank.any() else frame
     if "hyperparameter" not in role:
@@ -90,7 +96,7 @@ def _add_parameters(
 ) -> list[str]:
     """Add the other columns that tell runs apart, and return their names."""
     added, passed_over = [], []
-    for theirs in others:
+    for theirs in sorted(others, key=parameter_name):
         name = parameter_name(theirs)
         if bookkeeping(theirs):
             passed_over.append(theirs)
