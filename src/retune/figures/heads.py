@@ -72,9 +72,9 @@ def _numbers(axes: Axes, summary: pd.DataFrame) -> None:
     digits = ",.1f" if summary["better_mean"].abs().max() < 20 else ",.0f"
     rows = {
         "Median": show(f"{{:{digits}}}", "median"),
-        "paper": show("{:,.0f}", "paper_median"),
+        "paper's median": show("{:,.0f}", "paper_median"),
         "Better seed": show(f"{{:{digits}}} ± {{:{digits}}}", "better_mean", "better_std"),
-        "paper's": show("{:,.0f} ± {:,.0f}", "paper_mean", "paper_std"),
+        "paper's better": show("{:,.0f} ± {:,.0f}", "paper_mean", "paper_std"),
         "Mean, 95%": show(f"{{:{digits}}} to {{:{digits}}}", "seed_low", "seed_high"),
     }
     axes.axis("off")

@@ -48,11 +48,9 @@ def thc_bars(
 def _series(report: pd.DataFrame) -> list[str]:
     """What each row holds fixed, as a legend's entry."""
     fixed = held_fixed(report)
-    telling = [
-        c
-        for c in fixed
-        if c in ("agent", "regime") or report.groupby([*fixed[:1], "hyperparameter"])[c].nunique().max() > 1
-    ]
+    named = [column for column in fixed if column in ("agent", "regime")]
+    sweeps = report.groupby([*named, "hyperparameter"])
+    telling = [column for column in fixed if column in named or sweeps[column].nunique().max() > 1]
     return [
         ", ".join(titled(column, row[column]) for column in telling if row[column] not in ("", "all")) or "THC"
         for _, row in report.iterrows()
@@ -67,9 +65,8 @@ def _panel(axes: Axes, rows: pd.DataFrame, names: list[str], inches: float) -> N
         y = part["hyperparameter"].map(names.index) + 0.4 - height * (slot + 0.5)
         known = part["thc"].notna()
         axes.barh(y[known], part["thc"][known], height, color=look[name]["color"], linewidth=0)
-        axes.plot(
-            np.zeros(known.sum()), y[known], "|", color=look[name]["color"], markersize=4, clip_on=False, zorder=3
-        )
+        for place in y[part["thc"] == 0]:  # a bar of no length must not look like a missing one
+            axes.text(0.008, place, "0", color=look[name]["color"], fontsize=7, weight="bold", va="center")
         axes.barh(y[~known], 1, height, color="0.88", linewidth=0)
         axes.vlines(part["noise_95"], y - height / 2, y + height / 2, color="black", linewidth=1.2, clip_on=False)
     axes.set_yticks(range(len(names)), names)

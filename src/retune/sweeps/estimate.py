@@ -11,7 +11,7 @@ from retune.value.config import ValueConfig
 
 # Agent steps a second with default settings, as docs/performance.md has them. `make bench` replaces them.
 _REFERENCE_SPEEDS = {
-    "cpu": {"der": 11.5, "drq_eps": 17.4, "tda": 122.0, "dtda": 122.0},
+    "cpu": {"der": 11.4, "drq_eps": 17.1, "tda": 117.0, "dtda": 115.0},
     "cuda": {"der": 807.0, "drq_eps": 1014.0, "tda": 1449.0, "dtda": 1423.0},
 }
 _START_SECONDS = 6.0  # papermill, a kernel and torch
