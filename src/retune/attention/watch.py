@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import safetensors.torch
+import torch
 
 from retune.attention.agent import build_network
 from retune.attention.config import AttentionConfig
@@ -57,6 +58,7 @@ def record_game(folder: RunFolder, seed: int = 0, max_steps: int = 2000) -> Reco
     game = Game(open_console(config.model_copy(update={"max_episode_steps": max_steps}), emulator_seed), [])
     network = build_network(config, game.console.num_actions, action_seed)
     network.load_state_dict(safetensors.torch.load_file(folder.require_weights()))
+    torch.set_num_threads(1)  # one frame is too small to share out, and threads crawl beside a running sweep
     steps = []
     for _, outputs in decisions(network, config, [game], np.random.default_rng(action_seed)):
         what = what_share(outputs.queries[0, 0].numpy(), outputs.keys[0, 0].numpy())
