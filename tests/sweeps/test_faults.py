@@ -32,7 +32,7 @@ def test_every_signal_leaves_nothing_behind_and_the_same_command_continues(tmp_p
         until(lambda: list(folder.path.glob(".partial-*checkpoint*")), pause=0)  # in the middle of a checkpoint
         target.send_signal(number)
         output = sweep.communicate(timeout=120)[0]
-        until(lambda: not working_in(runs), 30)
+        until(lambda: not working_in(runs) and not folder.locked("train"), 30)  # the lock goes with its last thread
         assert sweep.returncode != 0, output
         assert folder.state() == ("failed" if number == signal.SIGKILL and who != "sweep" else "interrupted"), output
 

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from retune.figures.style import GREY, Drawing, finish, looks, span, styled, titled
-from retune.stats.report import held_fixed
+from retune.stats.report import telling_columns
 
 
 @styled()
@@ -47,12 +47,9 @@ def thc_bars(
 
 def _series(report: pd.DataFrame) -> list[str]:
     """What each row holds fixed, as a legend's entry."""
-    fixed = held_fixed(report)
-    named = [column for column in fixed if column in ("agent", "regime")]
-    sweeps = report.groupby([*named, "hyperparameter"])
-    telling = [column for column in fixed if column in named or sweeps[column].nunique().max() > 1]
+    telling = telling_columns(report)
     return [
-        ", ".join(titled(column, row[column]) for column in telling if row[column] not in ("", "all")) or "THC"
+        ", ".join(titled(column, row[column]) for column in telling if row[column] != "") or "THC"
         for _, row in report.iterrows()
     ]
 

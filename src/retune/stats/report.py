@@ -135,3 +135,11 @@ def above_noise(report: pd.DataFrame) -> pd.Series:
 
 def held_fixed(report: pd.DataFrame) -> list[str]:
     return list(report.columns[: report.columns.get_loc("hyperparameter")])
+
+
+def telling_columns(report: pd.DataFrame) -> list[str]:
+    """The agent and the regime where they are held fixed, and the further columns that tell two rows apart."""
+    fixed = [column for column in held_fixed(report) if not report[column].isin(["all", ""]).all()]
+    named = [column for column in fixed if column in ("agent", "regime")]
+    sweeps = report.groupby([*named, "hyperparameter"])
+    return [column for column in fixed if column in named or sweeps[column].nunique().max() > 1]

@@ -4,7 +4,7 @@ import textwrap
 
 import pandas as pd
 
-from retune.stats.report import above_noise, held_fixed
+from retune.stats.report import above_noise, telling_columns
 
 _GUIDE = (
     "THC: 0 when every {across} ranks the values alike, 1 when each value is best in one and worst in another. Values "
@@ -20,9 +20,8 @@ def readable(report: pd.DataFrame) -> pd.DataFrame:
     def show(form: str, *columns: str) -> list[str]:
         return ["-" if row.isna().any() else form.format(*row) for _, row in report[list(columns)].iterrows()]
 
-    fixed = [column for column in held_fixed(report) if not report[column].isin(["all", ""]).all()]
     stars = above_noise(report).map({True: "*", False: " "})
-    return report[[*fixed, "hyperparameter"]].assign(
+    return report[[*telling_columns(report), "hyperparameter"]].assign(
         **{
             "cost": show("{:z.3f}", "cost"),
             "95% interval": show("{:z.3f} to {:z.3f}", "cost_low", "cost_high"),
