@@ -10,10 +10,9 @@ import typer
 from retune.cli.output import console
 from retune.config import RunConfig
 from retune.errors import ConfigError, DataError
-from retune.runs.folder import RunFolder, run_folders
 from retune.sweeps import estimate
 from retune.sweeps.local import LocalSweep, forget_failures
-from retune.sweeps.plan import Plan, plan, planned_runs
+from retune.sweeps.plan import Plan, expected_runs, plan
 from retune.sweeps.progress import run_with_progress
 
 _LISTED = 20
@@ -105,8 +104,7 @@ def status(
     if file:
         folders = plan(file, runs).folders()
     elif runs.is_dir():
-        names = {folder.path.name for folder in run_folders(runs)}.union(*planned_runs(runs).values())
-        folders = [RunFolder(runs / name) for name in sorted(names)]
+        folders = expected_runs(runs)
     else:
         raise DataError(f"There is no folder {runs}. Name the runs folder with --runs.")
     states = {folder: folder.state() for folder in folders}

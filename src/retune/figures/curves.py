@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from retune.errors import DataError
 from retune.figures.style import GREY, Drawing, Looks, count_axis, finish, looks, shared_legend, span, styled, titled
 from retune.results.normalise import Reference, scale_for
-from retune.results.table import final_scores, one_kind, ordered, spelt_as, splitting_columns, time_axis
+from retune.results.table import final_scores, ordered, score_axis, spelt_as, splitting_columns, time_axis
 from retune.stats.curves import aggregate_curves, game_curves
 
 _MOST_PANELS = 120
@@ -109,7 +109,7 @@ def learning_curves(
             heading = [name] * several + [game] * (not several or len(entries["game"]) > 1)
             axes.set_title(f"{', '.join(heading)}: {', '.join(setting)}", wrap=True)
             if index % wide == 0:
-                axes.set_ylabel(f"{one_kind(chosen).replace('unstated', '')} return".strip().capitalize())
+                axes.set_ylabel(score_axis(chosen))
             if several and len(shown):
                 axes.legend(handles=value_handles(shown, look[name]), fontsize=7, labelspacing=0.2, loc="best")
     if not several:

@@ -11,6 +11,7 @@ from IPython.display import Image, display
 from matplotlib.figure import Figure
 
 from retune.config import RunConfig
+from retune.figures.palette import PALETTE
 from retune.runs.folder import SUPERVISED
 from retune.runs.record import Record
 from retune.spelling import AGENT_TITLES
@@ -59,7 +60,7 @@ class LiveCurve:
         axes.plot(steps, scores, ".", color="0.65", markersize=3, label="a game")
         ends = [config.steps_per_iteration * (index + 1) for index in range(len(record.scores))]
         means = [math.nan if score is None else score for score in record.scores]
-        axes.plot(ends, means, "o-", color="#0072B2", markersize=4, label="an iteration's score")
+        axes.plot(ends, means, "o-", color=PALETTE[0], markersize=4, label="an iteration's score")
         diverged = "" if record.diverged_iteration is None else " (diverged: counts as random play)"
         title = f"{AGENT_TITLES[config.agent]} in {config.game}, seed {config.seed}{diverged}"
         axes.set(title=title, xlabel="Agent steps", ylabel="Training return", xlim=(0, max([config.steps, *steps])))

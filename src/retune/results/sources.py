@@ -13,7 +13,7 @@ from retune.results.reading import read_file
 from retune.results.table import select
 from retune.results.tidying import tidy
 from retune.runs.folder import RunFolder, run_folders
-from retune.sweeps.plan import plan, planned_runs
+from retune.sweeps.plan import expected_runs, plan
 
 _SWEEP_SUFFIXES = {".yaml", ".yml"}
 
@@ -59,8 +59,7 @@ def finished_runs(source: str | Path, runs_dir: str | Path = "runs") -> Runs:
     elif (path / "run.json").exists():
         folders = [RunFolder(path)]
     elif path.is_dir():
-        names = {folder.path.name for folder in run_folders(path)}.union(*planned_runs(path).values())
-        folders = [RunFolder(path / name) for name in sorted(names)]
+        folders = expected_runs(path)
     elif path.is_file() and path.suffix.lower() in _SWEEP_SUFFIXES:
         study = plan(path, Path(runs_dir))
         folders, notes = study.folders(), [study.note] if study.note else []

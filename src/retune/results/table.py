@@ -95,3 +95,9 @@ def time_axis(rows: pd.DataFrame) -> tuple[pd.Series, str]:
     if rows["agent"].isin(["der", "drq_eps"]).all():
         return rows["step"].astype(int) * 4, "Frames"
     return rows["step"].astype(int), "Agent steps"
+
+
+def score_axis(rows: pd.DataFrame) -> str:
+    """What to call the scores on an axis."""
+    kind = one_kind(rows)
+    return "Return" if kind == "unstated" else f"{kind.capitalize()} return"

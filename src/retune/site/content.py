@@ -9,7 +9,7 @@ import pandas as pd
 from retune.figures.style import looks, titled
 from retune.results import published
 from retune.results.normalise import Reference, scale_for
-from retune.results.table import final_scores, further_columns, one_kind, ordered, splitting_columns, time_axis
+from retune.results.table import final_scores, further_columns, ordered, score_axis, splitting_columns, time_axis
 from retune.spelling import in_order
 from retune.stats import rank_table, thc
 from retune.stats.bootstrap import METRICS
@@ -41,7 +41,7 @@ def content(table: pd.DataFrame, reference: Reference = None) -> dict[str, Any]:
         "source": table.attrs["source"],
         "credit": _CREDIT if table.attrs["source"] == published.SOURCE else None,
         "notes": list(dict.fromkeys([*finals.attrs["notes"], *overall.attrs["notes"], scale.note])),
-        "score": f"{one_kind(table).replace('unstated', '')} return".strip().capitalize(),
+        "score": score_axis(table),
         "scale": scale.name,
         "hyperparameters": names,
         "games": games,

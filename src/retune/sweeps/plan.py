@@ -11,7 +11,7 @@ from retune.config import RunConfig
 from retune.errors import ConfigError
 from retune.families import FAMILIES
 from retune.files import read_json, write_json
-from retune.runs.folder import FORMAT, RunFolder
+from retune.runs.folder import FORMAT, RunFolder, run_folders
 from retune.sweeps.file import Choices, Part, read_filter, read_sweep
 
 MOST_RUNS = 1_000_000
@@ -46,10 +46,11 @@ class Plan:
         return cls(saved["name"], runs_dir, configs, len(configs))
 
 
-def planned_runs(runs_dir: Path) -> dict[str, list[str]]:
-    """The names of the runs of each sweep that was started in a folder."""
-    saved = map(read_json, sorted(runs_dir.glob("sweeps/[!.]*.json")))
-    return {sweep["name"]: list(sweep["runs"]) for sweep in saved}
+def expected_runs(runs_dir: Path) -> list[RunFolder]:
+    """Every run that was started in a folder, or that a sweep which was started there has yet to reach."""
+    planned = (read_json(path)["runs"] for path in runs_dir.glob("sweeps/[!.]*.json"))
+    names = {folder.path.name for folder in run_folders(runs_dir)}.union(*planned)
+    return [RunFolder(runs_dir / name) for name in sorted(names)]
 
 
 def plan(path: Path, runs_dir: Path, only: Mapping[str, Any] | None = None) -> Plan:
