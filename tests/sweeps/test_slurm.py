@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import time
 
 import pytest
 from helpers.processes import outcome, retune, sweep_file, unbroken, until
@@ -34,8 +35,11 @@ def test_a_job_that_is_requeued_in_mid_run_continues(tmp_path, need, interruptio
         slurm(*interruption, job)
     until(lambda: slurm("squeue", "--noheader", "--format=%T").split() == ["PENDING"] * 2)
     assert [folder.state() for folder in folders] == ["interrupted", "interrupted", "waiting"]
+    # Slurm would hold the jobs for two minutes. It drops one that starts again within the second in which it ended.
+    time.sleep(2)
     for job in jobs:
-        slurm("scontrol", "update", f"JobId={job}", "StartTime=now")  # Slurm would hold it for two minutes
+        slurm("scontrol", "update", f"JobId={job}", "StartTime=now")
     until(lambda: not slurm("squeue", "--noheader"), 600, 1)
+    assert all(folder.done for folder in folders), [log.read_text() for log in runs.glob("slurm/*_log.*")]
     assert ["continues from step" in folder.notebook.read_text() for folder in folders] == [True, True, False]
     assert outcome(runs) == unbroken(file, tmp_path / "whole")
