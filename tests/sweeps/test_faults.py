@@ -8,6 +8,7 @@ import psutil
 import pytest
 from helpers.processes import outcome, retune, start, sweep_file, unbroken, until, working_in
 
+from retune.sweeps.local import LocalSweep
 from retune.sweeps.plan import plan
 
 LONG = {"steps_per_iteration": 150, "max_episode_steps": 50, "keep_weights": True, "checkpoint_seconds": 0}
@@ -67,6 +68,17 @@ def test_two_sweeps_share_the_work_and_one_takes_over_from_the_dead(tmp_path):
         False,
     ]
     assert outcome(runs) == unbroken(file, tmp_path / "whole")
+
+
+def test_a_slurm_worker_leaves_a_claimed_run_but_not_one_that_was_only_being_looked_at(tmp_path):
+    runs = plan(sweep_file(tmp_path / "sweep.yaml", {"seed": [0, 1]}), tmp_path / "runs")
+    claimed, looked_at = runs.folders()
+    turns = LocalSweep(runs, 1, wait_for_others=False).run()
+    with claimed.lock("claim"):
+        with looked_at.lock("claim"):
+            next(turns)
+        list(turns)
+    assert (claimed.state(), looked_at.state()) == ("waiting", "done")
 
 
 def test_a_full_disk_fails_one_run_names_its_file_and_a_retry_mends_it(tmp_path):

@@ -82,13 +82,14 @@ class LocalSweep:
         try:
             while not self.stopping.is_set():
                 self._reap()
-                if not self.waiting and self._wait_for_others and time.monotonic() >= recheck_at:
+                # Even a sweep that waits for no other looks twice: `retune status` holds a claim for an instant.
+                if second_look := not self.waiting and time.monotonic() >= recheck_at:
                     self.waiting, self.elsewhere = deque(self.elsewhere), []
                     recheck_at = time.monotonic() + _RECHECK_SECONDS
                 while self.waiting and len(self.jobs) < self.workers and not self.stopping.is_set():
                     self._claim(self.waiting.popleft())
                 yield
-                if not self.jobs and not (self.elsewhere and self._wait_for_others):
+                if not self.jobs and (not self.elsewhere or (second_look and not self._wait_for_others)):
                     break
                 time.sleep(_POLL_SECONDS)
         finally:
