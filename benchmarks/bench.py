@@ -36,9 +36,9 @@ def matmul_rate() -> float:
 
 
 def operations_per_step(agent: str) -> float:
-    """In the matrix products and convolutions that we carry out."""
+    """In the matrix products and convolutions, as torch does them. With two threads nothing is compiled."""
     value = {"min_replay_history": 20, "exploration_epsilon": 0} if agent in ("der", "drq_eps") else {}
-    trainer = build(agent, {"device": "cpu"} | value)
+    trainer = build(agent, {"device": "cpu", "threads": 2} | value)
     steps = trainer.train()
     first = next(step for step in steps if step >= 20)
     with FlopCounterMode(display=False) as counter:

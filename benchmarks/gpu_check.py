@@ -48,6 +48,7 @@ def loss_and_gradient(agent: Any) -> tuple[Tensor, list[Tensor]]:
 
 def against_cpu(name: str, parameters: dict[str, Any], device: str, file: Path) -> Iterator[tuple[str, bool]]:
     """Give a trainer on each device the same state, batch and draws."""
+    parameters = parameters | {"threads": 2}  # so that the CPU runs torch's own kernels
     cpu, gpu = build(name, parameters | {"device": "cpu"}), build(name, parameters | {"device": device})
     value = hasattr(cpu.agent, "replay")
     list(itertools.islice(cpu.train(), 105 if value else 2))

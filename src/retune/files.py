@@ -18,7 +18,7 @@ BUNDLED = PACKAGE / "bundled"
 
 
 def cache_dir() -> Path:
-    """Where downloads, noise floors and measured speeds are kept. Anything in it can be made again."""
+    """Where downloads, noise floors, measured speeds and compiled code are kept. Anything in it can be made again."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "retune"
     return Path(os.environ.get("RETUNE_CACHE_DIR") or default).expanduser()
 

@@ -75,10 +75,11 @@ def plain_losses(agent, batch, online, target, der, gates=None):
     return torch.stack(losses)
 
 
-@pytest.mark.parametrize(("batch_size", "width"), [(4, 64), (32, 64), (32, 512)])  # each takes another fast path
+# The factorised product; the torch code that a GPU runs; and the compiled kernels.
+@pytest.mark.parametrize(("batch_size", "threads"), [(4, 1), (32, 2), (32, 1)])
 @pytest.mark.parametrize(("name", "period"), [("der", 2000), ("drq_eps", 1), ("drq_eps", 2000)])
-def test_an_update_equals_the_plain_one(name, period, batch_size, width):
-    parameters = {"agent": name, "target_update_period": period, "batch_size": batch_size, "dense_width": width}
+def test_an_update_equals_the_plain_one(name, period, batch_size, threads):
+    parameters = {"agent": name, "target_update_period": period, "batch_size": batch_size, "threads": threads}
     trainer = ValueTrainer(
         ValueConfig.parse(parameters | {"game": "Asterix", "min_replay_history": 150, "device": "cpu"})
     )

@@ -1,19 +1,15 @@
-"""Dense layers: plain, and with factorised Gaussian noise (Fortunato et al. 2018).
+"""Dense layers: plain, and with factorised Gaussian noise (Fortunato et al. 2018)."""
 
-The first one holds nearly all of the weights. More than half of its units are off for a whole batch, and their
-rows of the gradient are exactly zero, so on a CPU the backward pass leaves them out.
-"""
-
-from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from retune.value import compiled
+
 _FACTORISED_UP_TO = 8  # rows: beyond this, a second matrix product costs more than building the noisy matrix
-_LARGE = 1 << 25  # multiplications in a product
-_CACHED_UNITS = 128  # rows of a large matrix that are worked on at a time, so that they stay in the cache
+_LARGE = 1 << 20  # weights
 
 
 def shape_noise(normal: Tensor) -> Tensor:
@@ -21,19 +17,10 @@ def shape_noise(normal: Tensor) -> Tensor:
     return normal.abs().sqrt_().copysign_(normal)
 
 
-def _large_on_cpu(x: Tensor, weight: Tensor) -> bool:
-    return x.is_cpu and len(x) * weight.numel() >= _LARGE
+def _compiled_product(x: Tensor, *weights: Tensor) -> Tensor:
+    from retune.value.compiled.dense import product
 
-
-def _live_blocks(dy: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-    """The units that have a gradient, a block at a time, with their columns of dy."""
-    for units in dy.any(0).nonzero()[:, 0].split(_CACHED_UNITS):
-        yield units, dy[:, units]
-
-
-def _dead_rows_zeroed(dy: Tensor, weight: Tensor) -> Tensor:
-    """A gradient for the weight, whose live rows are still to be written."""
-    return torch.empty_like(weight).index_fill_(0, (~dy.any(0)).nonzero()[:, 0], 0)
+    return product(x, *weights)
 
 
 class PlainLinear(nn.Linear):
@@ -46,23 +33,9 @@ class PlainLinear(nn.Linear):
         nn.init.zeros_(self.bias)
 
     def forward(self, x: Tensor, noise: Tensor | None = None) -> Tensor:
-        return (_PlainProduct.apply if _large_on_cpu(x, self.weight) else functional.linear)(x, self.weight, self.bias)
-
-
-class _PlainProduct(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        ctx.save_for_backward(x, weight)
-        return functional.linear(x, weight, bias)
-
-    @staticmethod
-    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, ...]:
-        (dy,), (x, weight) = upstream, ctx.saved_tensors
-        dx, d_weight = torch.zeros_like(x), _dead_rows_zeroed(dy, weight)
-        for units, part in _live_blocks(dy):
-            dx.addmm_(part, weight.index_select(0, units))
-            d_weight[units] = part.T @ x
-        return dx, d_weight, dy.sum(0)
+        if self.weight.numel() >= _LARGE and compiled.suits(x):
+            return _compiled_product(x, self.weight) + self.bias
+        return functional.linear(x, self.weight, self.bias)
 
 
 class NoisyLinear(nn.Module):
@@ -81,13 +54,11 @@ class NoisyLinear(nn.Module):
         """x: [B, inputs]. noise: [inputs + outputs], already shaped, or None for the means alone."""
         if noise is None:
             return functional.linear(x, self.weight, self.bias)
-        noise_in, noise_out = noise[: x.shape[1]], noise[x.shape[1] :]
-        return _NoisyProduct.apply(x, self.weight, self.bias, self.weight_sigma, self.bias_sigma, noise_in, noise_out)
-
-
-def _noisy_matrix(mean: Tensor, sigma: Tensor, e_in: Tensor, e_out: Tensor) -> Tensor:
-    weight = sigma * e_in
-    return torch.addcmul(mean, weight, e_out[:, None], out=weight)
+        e_in, e_out = noise[: x.shape[1]], noise[x.shape[1] :]
+        if self.weight.numel() >= _LARGE and compiled.suits(x):
+            bias = torch.addcmul(self.bias, self.bias_sigma, e_out)
+            return _compiled_product(x, self.weight, self.weight_sigma, e_in, e_out) + bias
+        return _NoisyProduct.apply(x, self.weight, self.bias, self.weight_sigma, self.bias_sigma, e_in, e_out)
 
 
 class _NoisyProduct(torch.autograd.Function):
@@ -100,12 +71,9 @@ class _NoisyProduct(torch.autograd.Function):
         ctx.save_for_backward(x, mean, sigma, e_in, e_out)
         if len(x) <= _FACTORISED_UP_TO:
             return functional.linear(x, mean, bias).addcmul_(functional.linear(x * e_in, sigma, bias_sigma), e_out)
-        bias = torch.addcmul(bias, bias_sigma, e_out)
-        if _large_on_cpu(x, mean):
-            blocks = zip(*(whole.split(_CACHED_UNITS) for whole in (mean, sigma, e_out)), strict=True)
-            return torch.cat([x @ _noisy_matrix(m, s, e_in, e).T for m, s, e in blocks], 1).add_(bias)
-        ctx.weight = _noisy_matrix(mean, sigma, e_in, e_out)
-        return functional.linear(x, ctx.weight, bias)
+        ctx.weight = sigma * e_in
+        torch.addcmul(mean, ctx.weight, e_out[:, None], out=ctx.weight)
+        return functional.linear(x, ctx.weight, torch.addcmul(bias, bias_sigma, e_out))
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
@@ -113,14 +81,6 @@ class _NoisyProduct(torch.autograd.Function):
         if len(x) <= _FACTORISED_UP_TO:
             scaled = dy * e_out
             dx, d_mean, d_sigma = (dy @ mean).addcmul_(scaled @ sigma, e_in), dy.T @ x, scaled.T @ (x * e_in)
-        elif _large_on_cpu(x, mean):
-            dx, d_mean, d_sigma = torch.zeros_like(x), _dead_rows_zeroed(dy, mean), _dead_rows_zeroed(dy, sigma)
-            for units, part in _live_blocks(dy):
-                dx.addmm_(
-                    part, _noisy_matrix(mean.index_select(0, units), sigma.index_select(0, units), e_in, e_out[units])
-                )
-                d_mean[units] = rows = part.T @ x
-                d_sigma[units] = rows.mul_(e_in).mul_(e_out[units, None])
         else:
             dx, d_mean = dy @ ctx.weight, dy.T @ x
             d_sigma = (d_mean * e_in).mul_(e_out[:, None])

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from retune.value import winograd
+from retune.value import compiled
 from retune.value.config import Convolution, ValueConfig
 from retune.value.dense import NoisyLinear, PlainLinear
 
@@ -48,9 +48,17 @@ class SameConv(nn.Conv2d):
         nn.init.zeros_(self.bias)
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.is_cpu and self.bias is not None and winograd.pays(self._layer, len(x)):
-            return winograd.convolve(x, self.weight, self.bias)
+        if self.bias is not None and compiled.suits(x) and self._winograd_pays():
+            from retune.value.compiled import winograd
+
+            if winograd.fits(x, self.weight, self._layer.stride):
+                return winograd.convolve(x, self.weight, self.bias, self._layer.stride, self._layer.padding[0])
         return super().forward(functional.pad(x, self._uneven) if self._uneven else x)
+
+    def _winograd_pays(self) -> bool:
+        """Its transforms are only worth their cost for many channels and a map of several tiles."""
+        inputs, outputs, _, stride, _, size = self._layer
+        return inputs * stride**2 >= 64 and outputs >= 32 and size >= 10
 
 
 class ChannelNorm(nn.LayerNorm):

@@ -1,0 +1,42 @@
+"""How these modules are compiled, and where their code is kept. It checks no bounds."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import binding
+from torch import Tensor
+
+from retune.files import cache_dir
+
+_OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False}  # they allocate nothing
+
+
+def inlined(function: Callable[..., None]) -> Callable[..., None]:
+    """For a helper of a kernel."""
+    return numba.njit(function, forceinline=True, **_OPTIONS)
+
+
+def kernel(function: Callable[..., None]) -> Callable[..., None]:
+    """For a function that Python calls, always with the same types. Its tensors arrive as arrays that share memory."""
+    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_folder())  # type: ignore[attr-defined]
+    code = numba.njit(function, cache=True, **_OPTIONS)
+    numba.config.CACHE_DIR = usual  # type: ignore[attr-defined]
+    return lambda *arguments: code(*map(_array, arguments))
+
+
+def _array(argument: Any) -> np.ndarray | Any:
+    return argument.detach().numpy() if isinstance(argument, Tensor) else argument
+
+
+def _folder() -> Path:
+    """One for each processor and each version of this code.
+
+    numba misses a change to a helper in another file, and mixes up what unlike nodes of a cluster save at once.
+    """
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    target = numba.__version__, binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
+    return cache_dir() / "compiled" / hashlib.sha256(repr((sources, target)).encode()).hexdigest()[:12]

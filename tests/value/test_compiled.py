@@ -1,0 +1,148 @@
+"""Each compiled kernel against torch in float64, over shapes that leave every kind of remainder."""
+
+import itertools
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch.nn import functional
+
+from retune.compute.adam import Adam
+from retune.runs import checkpoint
+from retune.value.compiled import dense, inputs, winograd
+from retune.value.config import ValueConfig
+from retune.value.network import QNetwork
+from retune.value.trainer import ValueTrainer
+
+seeded = settings(max_examples=40, derandomize=True, deadline=None)
+
+
+@pytest.fixture(autouse=True)
+def _one_thread():
+    torch.set_num_threads(1)
+
+
+def assert_same_function(ours, plain, tensors, mask=1):
+    """In value and in every gradient."""
+    singles, doubles = ([t.to(kind).requires_grad_() for t in tensors] for kind in (torch.float32, torch.float64))
+    y, expected = ours(*singles), plain(*doubles)
+    dy = torch.randn(expected.shape) * mask
+    gradients = torch.autograd.grad(y, singles, dy), torch.autograd.grad(expected, doubles, dy.double())
+    for got, wanted in [(y, expected), *zip(*gradients, strict=True)]:
+        assert got.shape == wanted.shape
+        assert (got.to_dense() - wanted).norm() <= 3e-5 * wanted.norm()
+
+
+@seeded
+@given(st.sampled_from([(8, 4), (4, 2), (3, 1)]), st.integers(1, 30), st.sampled_from([1, 3, 35]), st.integers(1, 2))
+def test_winograd_equals_a_convolution_with_same_padding(filters, size, batch, multiple):
+    torch.manual_seed(size)
+    (width, stride), channels = filters, 16 * multiple
+    if stride == 4:
+        size, channels = 4 * size, 4 * multiple
+    padding = (-(-size // stride) - 1) * stride + width - size
+    before, after = padding // 2, padding - padding // 2
+    assert_same_function(
+        lambda x, weight, bias: winograd.convolve(x, weight, bias, stride, before),
+        lambda x, weight, bias: functional.conv2d(functional.pad(x, (before, after) * 2), weight, bias, stride),
+        [torch.randn(batch, channels, size, size), torch.randn(16, channels, width, width), torch.randn(16)],
+    )
+
+
+@seeded
+@given(st.integers(1, 70), st.integers(1, 1100), st.integers(1, 20), st.booleans(), st.sampled_from([0, 0.5, 1]))
+def test_the_dense_product_equals_the_whole_matrix_however_many_units_are_off(batch, width, units, noisy, live):
+    torch.manual_seed(width)
+    e_in, e_out, mask = torch.randn(width), torch.randn(units), torch.rand(units) < live
+    x, mean, sigma = torch.randn(batch, width), torch.randn(units, width), torch.randn(units, width)
+    if noisy:
+        assert_same_function(
+            lambda x, mean, sigma: dense.product(x, mean, sigma, e_in, e_out),
+            lambda x, mean, sigma: x @ (mean + sigma * torch.outer(e_out, e_in)).T,
+            [x, mean, sigma],
+            mask,
+        )
+    else:
+        assert_same_function(dense.product, functional.linear, [x, mean], mask)
+
+
+def test_every_shift_equals_padding_and_cropping():
+    torch.manual_seed(0)
+    shifts = torch.tensor(list(itertools.product(range(-4, 4), repeat=2)))
+    stacks, scales = torch.randint(256, (len(shifts), 4, 84, 84), dtype=torch.uint8), torch.rand(len(shifts))
+    padded = functional.pad(stacks.float(), (4, 4, 4, 4), mode="replicate")
+    crops = torch.stack([image[:, y : y + 84, x : x + 84] for image, (y, x) in zip(padded, shifts + 4, strict=True)])
+    assert torch.equal(inputs.shifted(stacks, shifts, scales), crops * scales[:, None, None, None])
+
+
+def test_adam_moves_the_rows_that_a_sparse_gradient_leaves_out():
+    torch.manual_seed(0)
+    start = torch.randn(9, 32)
+    by_rows, whole = (Adam([start.clone()], 0.1, 1e-4, weight_decay=0.5) for _ in range(2))
+    for live in (0.5, 1, 0, 0.5):
+        gradient = torch.randn(9, 32) * (torch.rand(9, 1) < live)
+        by_rows.step([gradient.to_sparse(1)])
+        whole.step([gradient])
+    torch.testing.assert_close([by_rows.parameters, by_rows.state()], [whole.parameters, whole.state()], rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"conv_width": 0.75},
+        {"conv_width": 2, "conv_activation": "glu", "dense_activation": "glu"},
+        {"conv_layers": 1, "dense_width": 100},
+        {"conv_layers": 4, "conv_normalization": "batch", "dense_normalization": "layer"},
+        {"conv_blocks": 2, "conv_normalization": "layer"},
+        {"dense_layers": 2, "dense_width": 1024},
+    ],
+    ids=str,
+)
+def test_other_networks_are_the_same_function_compiled_as_in_torch(change):
+    torch.manual_seed(0)
+    smooth = {"agent": "der", "conv_activation": "gelu", "dense_activation": "gelu"}  # rounding can flip a ReLU
+    network = QNetwork(ValueConfig.parse(smooth | change), 4)
+    x, noise, dy = torch.rand(17, 4, 84, 84), torch.randn(network.noise_size), torch.randn(17, 4, 51)
+    results = []
+    for kind in (torch.float32, torch.float64):
+        y = network.to(kind)(x.to(kind), noise.to(kind))
+        gradients = torch.autograd.grad(y, list(network.parameters()), dy.to(kind))
+        results.append((y, torch.cat([gradient.to_dense().flatten() for gradient in gradients])))
+    for got, wanted in zip(*results, strict=True):
+        assert (got - wanted).norm() <= 1e-4 * wanted.norm()
+
+
+@pytest.mark.parametrize("agent", ["der", "drq_eps"])
+def test_a_resumed_run_of_full_size_equals_an_unbroken_one(tmp_path, agent):
+    config = ValueConfig.parse({"agent": agent, "game": "Asterix", "min_replay_history": 50, "device": "cpu"})
+    whole, resumed = ValueTrainer(config), ValueTrainer(config)
+    list(itertools.islice(whole.train(), 55))
+    checkpoint.save(tmp_path / "checkpoint.zip", whole.state())
+    with checkpoint.load(tmp_path / "checkpoint.zip") as state:
+        resumed.restore(state)
+    for trainer in (whole, resumed):
+        list(itertools.islice(trainer.train(), 5))
+    torch.testing.assert_close(resumed.agent.online.state_dict(), whole.agent.online.state_dict(), rtol=0, atol=0)
+
+
+def test_processes_that_compile_at_once_leave_one_version_of_each_kernel_and_others_reuse_it(tmp_path):
+    script = (
+        "import itertools, sys; from retune.value.config import ValueConfig; from retune.value.trainer import *\n"
+        "config = {'agent': sys.argv[1], 'game': 'Asterix', 'min_replay_history': 20, 'device': 'cpu'}\n"
+        "list(itertools.islice(ValueTrainer(ValueConfig.parse(config)).train(), 22))"
+    )
+
+    def train(*agents):
+        environment = os.environ | {"RETUNE_CACHE_DIR": str(tmp_path)}
+        processes = [subprocess.Popen([sys.executable, "-c", script, agent], env=environment) for agent in agents]
+        assert [process.wait() for process in processes] == [0] * len(agents)
+        return {file.name: file.stat().st_mtime_ns for file in tmp_path.rglob("*.nbc")}
+
+    saved = train("der", "drq_eps")
+    kernels = ["dense._add_product", "dense._copy_rows", "inputs._shift", "tiles._transform"]
+    assert sorted(name.partition("-")[0] for name in saved) == kernels
+    assert train("der") == saved
