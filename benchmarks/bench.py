@@ -4,9 +4,10 @@ import argparse
 import os
 import subprocess
 import sys
-import time
+import timeit
 from pathlib import Path
 from statistics import median
+from unittest.mock import patch
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
@@ -26,19 +27,18 @@ def measure(python: str, script: str, *arguments: object) -> list[float]:
 
 
 def matmul_rate() -> float:
-    """Floating-point operations a second, in the best of 20 large products."""
-    square, times = torch.rand(1024, 1024), []
-    for _ in range(20):
-        started = time.perf_counter()
-        square @ square
-        times.append(time.perf_counter() - started)
-    return 2 * 1024**3 / min(times)
+    """Floating-point operations a second in a large product, by the faster of torch's two libraries."""
+    square = torch.rand(1024, 1024)
+    maps, filters = square.view(1, 32, 32, -1).permute(0, 3, 1, 2), square[..., None, None]
+    products = (lambda: square @ square), (lambda: torch.conv2d(maps, filters))
+    return 2 * 1024**3 / min(min(timeit.repeat(product, repeat=50, number=1)) for product in products)
 
 
+@patch("retune.compiled.suits", lambda _: False)
 def operations_per_step(agent: str) -> float:
-    """In the matrix products and convolutions, as torch does them. With two threads nothing is compiled."""
+    """In the matrix products and convolutions, as torch does them without the compiled kernels."""
     value = {"min_replay_history": 20, "exploration_epsilon": 0} if agent in ("der", "drq_eps") else {}
-    trainer = build(agent, {"device": "cpu", "threads": 2} | value)
+    trainer = build(agent, {"device": "cpu"} | value)
     steps = trainer.train()
     first = next(step for step in steps if step >= 20)
     with FlopCounterMode(display=False) as counter:

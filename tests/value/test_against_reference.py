@@ -91,7 +91,7 @@ def test_an_update_equals_the_plain_one(name, period, batch_size, threads):
     batch = agent.replay.batch(indices)
     expected = plain_losses(agent, batch, online, target, name == "der")
     gates = {}
-    for layer, module in enumerate([*agent.online.conv_norms, *agent.online.hidden_norms]):
+    for layer, module in enumerate([*agent.online.convs, *agent.online.hidden_norms]):
         module.register_forward_hook(lambda _module, _inputs, output, layer=layer: gates.update({layer: output > 0}))
     torch.testing.assert_close(agent.losses(batch).double(), expected, rtol=1e-4, atol=1e-6)
 

@@ -5,15 +5,16 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn import functional
 
+from retune.compiled import dense, inputs, jit, simd, winograd
 from retune.compute.adam import Adam
 from retune.runs import checkpoint
-from retune.value.compiled import dense, inputs, winograd
 from retune.value.config import ValueConfig
 from retune.value.network import QNetwork
 from retune.value.trainer import ValueTrainer
@@ -37,26 +38,53 @@ def assert_same_function(ours, plain, tensors, mask=1):
         assert (got.to_dense() - wanted).norm() <= 3e-5 * wanted.norm()
 
 
+@pytest.mark.parametrize("block", [(6, 32, 16), (6, 16), (8, 32, 16), (4, 16)], ids=str)
+def test_every_processors_blocks_give_the_same_product_and_write_nothing_else(block):
+    multiply = simd.multiplier(*block)
+    run = jit.helper(lambda out, a, b, add: multiply(out, a, b, add, b[0]))
+    rng = np.random.default_rng(0)
+    for rows, terms, columns, add in itertools.product(range(10), [0, 1, 9], [16, 32, 80], [False, True]):
+        shapes = (rows + 2, columns + 2), (terms, rows), (terms, columns)
+        framed, a, b = (rng.integers(-9, 9, shape).astype(np.float32) for shape in shapes)
+        expected = framed.copy()
+        expected[1:-1, 1:-1] = expected[1:-1, 1:-1] * add + a.T @ b
+        run(framed[1:-1, 1:-1], a.T, b, add)
+        np.testing.assert_array_equal(framed, expected)
+
+
 @seeded
-@given(st.sampled_from([(8, 4), (4, 2), (3, 1)]), st.integers(1, 30), st.sampled_from([1, 3, 35]), st.integers(1, 2))
-def test_winograd_equals_a_convolution_with_same_padding(filters, size, batch, multiple):
+@given(
+    filters=st.sampled_from([(8, 4), (4, 2), (3, 1)]),
+    size=st.integers(1, 30),
+    batch=st.sampled_from([1, 3, 35]),
+    multiple=st.integers(1, 3),
+    relu=st.booleans(),
+)
+def test_winograd_equals_a_convolution_with_same_padding(filters, size, batch, multiple, relu):
     torch.manual_seed(size)
     (width, stride), channels = filters, 16 * multiple
     if stride == 4:
         size, channels = 4 * size, 4 * multiple
     padding = (-(-size // stride) - 1) * stride + width - size
     before, after = padding // 2, padding - padding // 2
+    tensors = torch.randn(batch, channels, size, size), torch.randn(48, channels, width, width), torch.randn(48)
+
+    def sums(x, weight, bias):
+        return functional.conv2d(functional.pad(x, (before, after) * 2), weight, bias, stride)
+
     assert_same_function(
-        lambda x, weight, bias: winograd.convolve(x, weight, bias, stride, before),
-        lambda x, weight, bias: functional.conv2d(functional.pad(x, (before, after) * 2), weight, bias, stride),
-        [torch.randn(batch, channels, size, size), torch.randn(16, channels, width, width), torch.randn(16)],
+        lambda *tensors: winograd.convolve(*tensors, stride, before, relu=relu),
+        lambda *tensors: sums(*tensors).relu() if relu else sums(*tensors),
+        tensors,
+        sums(*tensors).abs() > 0.01,  # nearer to zero, rounding can flip the ReLU
     )
 
 
 @seeded
-@given(st.integers(1, 70), st.integers(1, 1100), st.integers(1, 20), st.booleans(), st.sampled_from([0, 0.5, 1]))
-def test_the_dense_product_equals_the_whole_matrix_however_many_units_are_off(batch, width, units, noisy, live):
-    torch.manual_seed(width)
+@given(st.integers(1, 70), st.integers(1, 70), st.integers(1, 30), st.booleans(), st.sampled_from([0, 0.5, 1]))
+def test_the_dense_product_equals_the_whole_matrix_however_many_units_are_off(batch, lines, units, noisy, live):
+    torch.manual_seed(lines)
+    width = 16 * lines
     e_in, e_out, mask = torch.randn(width), torch.randn(units), torch.rand(units) < live
     x, mean, sigma = torch.randn(batch, width), torch.randn(units, width), torch.randn(units, width)
     if noisy:
@@ -79,15 +107,26 @@ def test_every_shift_equals_padding_and_cropping():
     assert torch.equal(inputs.shifted(stacks, shifts, scales), crops * scales[:, None, None, None])
 
 
-def test_adam_moves_the_rows_that_a_sparse_gradient_leaves_out():
+@pytest.mark.parametrize("weight_decay", [0, 0.5])
+def test_adam_with_a_sparse_gradient_equals_torchs_with_the_whole_one(weight_decay):
     torch.manual_seed(0)
-    start = torch.randn(9, 32)
-    by_rows, whole = (Adam([start.clone()], 0.1, 1e-4, weight_decay=0.5) for _ in range(2))
-    for live in (0.5, 1, 0, 0.5):
-        gradient = torch.randn(9, 32) * (torch.rand(9, 1) < live)
-        by_rows.step([gradient.to_sparse(1)])
-        whole.step([gradient])
-    torch.testing.assert_close([by_rows.parameters, by_rows.state()], [whole.parameters, whole.state()], rtol=0, atol=0)
+    start = torch.randn(9, 35)
+    ours, plain = Adam([start.clone(), torch.zeros(1)], 0.1, 1e-4, weight_decay), start.double()
+    theirs = torch.optim.AdamW([plain], 0.1, eps=1e-4, weight_decay=weight_decay)
+    for live in (0.5, 1, 0, 0.5, 0.2):
+        gradient = torch.randn(9, 35) * torch.logspace(-6, 0, 35) * (torch.rand(9, 1) < live)
+        ours.step([gradient.to_sparse(1), torch.zeros(1)])
+        plain.grad = gradient.double()
+        theirs.step()
+        torch.testing.assert_close(ours.parameters[0], plain.float(), rtol=0, atol=2e-6)
+        torch.testing.assert_close(
+            ours.state()["squares"][0], theirs.state[plain]["exp_avg_sq"].float(), rtol=1e-5, atol=0
+        )
+
+
+def test_a_fused_relu_passes_on_what_is_not_a_number():
+    x = torch.full((1, 16, 4, 4), torch.nan)
+    assert winograd.convolve(x, torch.ones(16, 16, 3, 3), torch.zeros(16), 1, 1, relu=True).isnan().all()
 
 
 @pytest.mark.parametrize(
@@ -143,6 +182,7 @@ def test_processes_that_compile_at_once_leave_one_version_of_each_kernel_and_oth
         return {file.name: file.stat().st_mtime_ns for file in tmp_path.rglob("*.nbc")}
 
     saved = train("der", "drq_eps")
-    kernels = ["dense._add_product", "dense._copy_rows", "inputs._shift", "tiles._transform"]
+    passes = [f"{module}._{name}" for module in ("dense", "winograd") for name in ("forward", "backward")]
+    kernels = sorted(["adam.step_by_rows", "inputs._shift", *passes])
     assert sorted(name.partition("-")[0] for name in saved) == kernels
     assert train("der") == saved

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
+from retune import compiled
 from retune.emulator.frames import SIZE
-from retune.value import compiled
 
 PAD = 4
 
@@ -15,7 +15,7 @@ def _interleave(stacks: Tensor) -> Tensor:
 
 
 def _compiled_shift(stacks: Tensor, shifts: Tensor, scales: Tensor) -> Tensor:
-    from retune.value.compiled.inputs import shifted
+    from retune.compiled.inputs import shifted
 
     return shifted(stacks, shifts, scales)
 

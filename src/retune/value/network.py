@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from retune.value import compiled
+from retune import compiled
 from retune.value.config import Convolution, ValueConfig
 from retune.value.dense import NoisyLinear, PlainLinear
 
@@ -47,13 +47,14 @@ class SameConv(nn.Conv2d):
         nn.init.xavier_uniform_(self.weight)
         nn.init.zeros_(self.bias)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, relu: bool = False) -> Tensor:
         if self.bias is not None and compiled.suits(x) and self._winograd_pays():
-            from retune.value.compiled import winograd
+            from retune.compiled import winograd
 
-            if winograd.fits(x, self.weight, self._layer.stride):
-                return winograd.convolve(x, self.weight, self.bias, self._layer.stride, self._layer.padding[0])
-        return super().forward(functional.pad(x, self._uneven) if self._uneven else x)
+            if winograd.fits(x, self.weight, stride := self._layer.stride):
+                return winograd.convolve(x, self.weight, self.bias, stride, self._layer.padding[0], relu=relu)
+        y = super().forward(functional.pad(x, self._uneven) if self._uneven else x)
+        return y.relu_() if relu else y
 
     def _winograd_pays(self) -> bool:
         """Its transforms are only worth their cost for many channels and a map of several tiles."""
@@ -82,6 +83,7 @@ class QNetwork(nn.Module):
         linear = NoisyLinear if config.agent == "der" else PlainLinear
         layers, (*widths, last) = config.convolutions(), config.dense_inputs()
         self.num_actions, self.num_atoms = num_actions, max(config.num_atoms, 1)
+        self._only_relu = (config.conv_normalization, config.conv_activation) == ("none", "relu")
         self._conv_activation = ACTIVATIONS[config.conv_activation]
         self._dense_activation = ACTIVATIONS[config.dense_activation]
 
@@ -107,7 +109,7 @@ class QNetwork(nn.Module):
             [None] * len(self._noise_sizes) if noise is None else noise.split(self._noise_sizes)
         )
         for conv, norm in zip(self.convs, self.conv_norms, strict=True):
-            x = self._conv_activation(norm(conv(x)))
+            x = conv(x, relu=True) if self._only_relu else self._conv_activation(norm(conv(x)))
         x = x.permute(0, 2, 3, 1).flatten(1)  # no copy, since the channels are last in memory
         for layer, norm, layer_noise in zip(self.hidden, self.hidden_norms, hidden_noise, strict=True):
             x = self._dense_activation(norm(layer(x, layer_noise)))

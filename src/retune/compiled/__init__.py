@@ -7,6 +7,7 @@ threads and a small batch all do without them.
 import torch
 from torch import Tensor
 
+LINE = 16  # floats in a cache line. The rows that are multiplied must be whole lines.
 _SMALLEST_BATCH = 16
 
 

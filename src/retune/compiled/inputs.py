@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from retune.compiled.jit import kernel
 from retune.emulator.frames import SIZE, STACK
-from retune.value.compiled.jit import kernel
 
 
 def shifted(stacks: Tensor, shifts: Tensor, scales: Tensor) -> Tensor:

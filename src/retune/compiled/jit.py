@@ -1,12 +1,15 @@
 """How these modules are compiled, and where their code is kept. It checks no bounds."""
 
 import hashlib
+import math
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
+import torch
 from llvmlite import binding
 from torch import Tensor
 
@@ -15,8 +18,13 @@ from retune.files import cache_dir
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False}  # they allocate nothing
 
 
+def helper(function: Callable[..., None]) -> Callable[..., None]:
+    """For a function that kernels call."""
+    return numba.njit(function, **_OPTIONS)
+
+
 def inlined(function: Callable[..., None]) -> Callable[..., None]:
-    """For a helper of a kernel."""
+    """For a helper that does too little to be worth a call."""
     return numba.njit(function, forceinline=True, **_OPTIONS)
 
 
@@ -26,6 +34,20 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
     code = numba.njit(function, cache=True, **_OPTIONS)
     numba.config.CACHE_DIR = usual  # type: ignore[attr-defined]
     return lambda *arguments: code(*map(_array, arguments))
+
+
+def scratch(name: str, *shape: int) -> np.ndarray:
+    """Room for use within one call of a kernel, during which no other thread runs Python.
+
+    Rooms of one name share their memory, so it stays in the cache.
+    """
+    size = math.prod(shape)
+    return _memory(name, max(size.bit_length(), 20))[:size].reshape(shape)
+
+
+@cache
+def _memory(_name: str, bits: int) -> np.ndarray:
+    return torch.empty(1 << bits, dtype=torch.float32).numpy()  # torch aligns it
 
 
 def _array(argument: Any) -> np.ndarray | Any:
