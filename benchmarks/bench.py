@@ -2,36 +2,32 @@
 
 import argparse
 import os
-import subprocess
 import sys
 import timeit
 from pathlib import Path
-from statistics import median
 from unittest.mock import patch
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 from training_speed import AGENTS, build
+from turns import compare
 
 from retune.sweeps.estimate import remember_speeds
 
 HERE = Path(__file__).parent
 
 
-def measure(python: str, script: str, *arguments: object) -> list[float]:
+def ours(agent: str, device: str) -> list[str]:
     """In a process of its own, so that its peak memory is its own too."""
-    done = subprocess.run([python, HERE / script, *map(str, arguments)], capture_output=True, text=True, check=False)
-    if done.returncode:
-        sys.exit(f"{script} failed:\n{done.stderr}")
-    return [float(word) for word in done.stdout.splitlines()[-1].split()]
+    return [sys.executable, str(HERE / "training_speed.py"), agent, device]
 
 
 def matmul_rate() -> float:
     """Floating-point operations a second in a large product, by the faster of torch's two libraries."""
-    square = torch.rand(1024, 1024)
-    maps, filters = square.view(1, 32, 32, -1).permute(0, 3, 1, 2), square[..., None, None]
-    products = (lambda: square @ square), (lambda: torch.conv2d(maps, filters))
-    return 2 * 1024**3 / min(min(timeit.repeat(product, repeat=50, number=1)) for product in products)
+    square, maps, filters = torch.rand(1024, 1024), torch.rand(16, 256, 16, 16), torch.rand(256, 256, 2, 2)
+    maps, filters = (tensor.to(memory_format=torch.channels_last) for tensor in (maps, filters))
+    products = (1024**3, lambda: square @ square), (16 * 15**2 * filters.numel(), lambda: torch.conv2d(maps, filters))
+    return max(2 * terms / min(timeit.repeat(product, repeat=50, number=1)) for terms, product in products)
 
 
 @patch("retune.compiled.suits", lambda _: False)
@@ -49,31 +45,27 @@ def operations_per_step(agent: str) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dopamine", metavar="PYTHON", help="the Python of an environment that has Dopamine")
-    parser.add_argument("--seconds", type=float, default=10, help="for each measurement")
-    parser.add_argument("--rounds", type=int, default=3, help="measurements of each, taken in turns")
+    parser.add_argument("--seconds", type=float, default=2, help="for each turn")
+    parser.add_argument("--rounds", type=int, default=15, help="turns for each")
     options = parser.parse_args()
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     torch.set_num_threads(1)
     rate, speeds = matmul_rate(), {}
-    print(f"One core multiplies matrices at {rate / 1e9:.0f} GFLOP/s. Medians of {options.rounds}:")
+    print(f"One core multiplies matrices at {rate / 1e9:.0f} GFLOP/s. Medians of {options.rounds} turns:")
     print(f"{'agent':8}{'steps/s':>9}{'peak MB':>9}{'of that rate':>14}{'Dopamine':>10}{'ratio':>7}")
     for agent in AGENTS:
-        ours, theirs = [], []
-        for _ in range(options.rounds):
-            ours.append(measure(sys.executable, "training_speed.py", agent, options.seconds, "cpu"))
-            if options.dopamine and agent in ("der", "drq_eps"):
-                theirs += measure(options.dopamine, "dopamine_speed.py", agent, options.seconds)
-        speeds[agent], memory = map(median, zip(*ours, strict=True))
+        commands = [ours(agent, "cpu")]
+        if options.dopamine and agent in ("der", "drq_eps"):
+            commands.append([options.dopamine, str(HERE / "dopamine_speed.py"), agent])
+        (speeds[agent], memory), *theirs = compare(commands, options.seconds, options.rounds)
         share = speeds[agent] * operations_per_step(agent) / rate
-        against = f"{median(theirs):10.1f}{speeds[agent] / median(theirs):7.2f}" if theirs else ""
+        against = "".join(f"{speed:10.1f}{speeds[agent] / speed:7.2f}" for speed, _ in theirs)
         print(f"{agent:8}{speeds[agent]:9.1f}{memory / 1e6:9,.0f}{share:14.0%}{against}", flush=True)
     remember_speeds("cpu", speeds)
 
     if torch.cuda.is_available():
-        speeds = {
-            agent: measure(sys.executable, "training_speed.py", agent, options.seconds, "cuda")[0] for agent in AGENTS
-        }
+        speeds = {agent: compare([ours(agent, "cuda")], options.seconds, options.rounds)[0][0] for agent in AGENTS}
         print(torch.cuda.get_device_name(), *(f"{agent:8}{speed:9,.0f}" for agent, speed in speeds.items()), sep="\n")
         remember_speeds("cuda", speeds)
 

@@ -1,6 +1,6 @@
-"""Time Dopamine's DER or DrQ(ε), in an environment with `pip install dopamine-rl==4.1.2`.
+"""Dopamine's DER or DrQ(ε), to be timed in an environment with `pip install dopamine-rl==4.1.2`.
 
-    python benchmarks/dopamine_speed.py der|drq_eps SECONDS
+`make bench` runs `dopamine_speed.py der|drq_eps`, which takes turns.
 
 Its Atari-100k agent does not start in that release, so this times the full Rainbow agent that it derives from.
 The network and the update are the same, but DrQ(ε) goes without augmentation, which flatters Dopamine.
@@ -8,14 +8,15 @@ The network and the update are the same, but DrQ(ε) goes without augmentation, 
 
 import itertools
 import sys
-import time
 from collections.abc import Iterator
 from unittest.mock import Mock
+
+from turns import take_turns
 
 _HISTORY = 200
 
 
-def training_steps(der: bool) -> Iterator[None]:
+def training_steps(der: bool) -> Iterator[int]:
     unused = ("baselines", "baselines.common", "tensorflow_probability", "tensorflow_probability.substrates")
     sys.modules.update({name: Mock() for name in unused})  # Dopamine imports these, and a fresh install lacks them
     import gin
@@ -35,21 +36,17 @@ def training_steps(der: bool) -> Iterator[None]:
     game = create_atari_environment("Asterix", sticky_actions=False)
     kind = {"num_atoms": 51, "replay_scheme": "prioritized"} if der else {"num_atoms": 1, "replay_scheme": "uniform"}
     agent = JaxFullRainbowAgent(game.action_space.n, noisy=der, distributional=der, seed=0, **kind)
-    frame = game.reset()
+    frame, count = game.reset(), itertools.count()
     while True:
         action, terminal = agent.begin_episode(frame), False
         while not terminal:
-            yield
+            yield next(count)
             frame, reward, terminal, _ = game.step(int(action))
             action = agent.end_episode(reward) if terminal else agent.step(reward, frame)
         frame = game.reset() if game.game_over else frame
 
 
 if __name__ == "__main__":
-    steps, count = training_steps(sys.argv[1] == "der"), 0
+    steps = training_steps(sys.argv[1] == "der")
     list(itertools.islice(steps, _HISTORY + 50))  # until the update is compiled
-    started = time.perf_counter()
-    while (elapsed := time.perf_counter() - started) < float(sys.argv[2]):
-        next(steps)
-        count += 1
-    print(count / elapsed)
+    take_turns(steps)

@@ -1,14 +1,13 @@
-"""Time one agent's whole training loop: emulator, replay, acting and learning.
+"""One agent's whole training loop, to be timed: emulator, replay, acting and learning.
 
-    python benchmarks/training_speed.py AGENT [SECONDS] [DEVICE]
-
-Prints agent steps a second and the peak memory in bytes.
+`make bench` runs `training_speed.py AGENT DEVICE`, which takes turns.
 """
 
-import resource
 import sys
-import time
+from collections.abc import Iterator
 from typing import Any
+
+from turns import speed, take_turns
 
 from retune.attention.config import AttentionConfig
 from retune.attention.trainer import AttentionTrainer
@@ -24,22 +23,21 @@ def build(agent: str, parameters: dict[str, Any]) -> ValueTrainer | AttentionTra
     return AttentionTrainer(AttentionConfig.parse({"agent": agent} | parameters))
 
 
-def steps_per_second(agent: str, seconds: float, **parameters: Any) -> float:
+def training_steps(agent: str, **parameters: Any) -> Iterator[int]:
     """With default settings, once the replay has its history and ε has fallen."""
     trainer = build(agent, parameters)
     steps = trainer.train()
     if isinstance(trainer, ValueTrainer):
         next(step for step in steps if step >= trainer.config.min_replay_history)
         trainer.step += EPSILON_DECAY_STEPS  # a random action would skip the network
-    for _ in range(5):
+    for _ in range(4):
         next(steps)
-    first, started = trainer.step, time.perf_counter()
-    while (elapsed := time.perf_counter() - started) < seconds:
-        next(steps)
-    return (trainer.step - first) / elapsed
+    return steps
+
+
+def steps_per_second(agent: str, seconds: float, **parameters: Any) -> float:
+    return speed(training_steps(agent, **parameters), seconds)
 
 
 if __name__ == "__main__":
-    name, length, where = [*sys.argv[1:], *["20", "auto"][len(sys.argv) - 2 :]]
-    speed = steps_per_second(name, float(length), device=where)
-    print(speed, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+    take_turns(training_steps(sys.argv[1], device=sys.argv[2]))
