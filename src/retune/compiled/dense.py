@@ -1,4 +1,4 @@
-"""The first dense layer, which holds nearly all of the weights.
+"""Large dense layers, of which the first holds nearly all of the weights.
 
 Its matrices are larger than the cache and a batch is small, so torch spends much of its time waiting for memory.
 Here the noisy matrix only exists a few rows at a time, and the next rows arrive while these are multiplied.
@@ -14,7 +14,7 @@ from retune.compiled import LINE
 from retune.compiled.jit import inlined, kernel, scratch
 from retune.compiled.simd import ROWS, multiply
 
-_INPUTS, _STATES = 512, 32  # taken at a time, so that they stay in the cache
+_INPUTS, _STATES = 256, 32  # taken at a time, so that they stay in the cache
 _NO_NOISE = torch.empty(0, 0), torch.empty(0), torch.empty(0)
 
 
@@ -91,17 +91,21 @@ def _forward(
 @inlined
 def _product(sums: np.ndarray, matrix: _Matrix, columns: np.ndarray, w: np.ndarray) -> None:
     """sums = matrix @ columns. `w` is room for a block of the matrix."""
-    means, sigmas = matrix.mean.reshape(-1), matrix.sigma.reshape(-1)
-    for u in range(0, len(sums), ROWS):
-        out = sums[u : u + ROWS]
-        for start in range(0, len(columns), _INPUTS):
-            part, coming = slice(start, start + _INPUTS), slice((u + ROWS) * len(columns) + ROWS * start, None, ROWS)
-            if len(sigmas):
-                for row in range(len(out)):
-                    _write_row(w[row], matrix, u + row, part)
-                multiply(out, w, columns[part], start > 0, means[coming], sigmas[coming])
-            else:
-                multiply(out, matrix.mean[u:, part], columns[part], start > 0, means[coming])
+    mean, sigma = matrix[:2]
+    for first in range(0, len(columns), ROWS * _INPUTS):
+        band = slice(first, first + ROWS * _INPUTS)
+        length = -(-len(columns[band]) // ROWS)
+        for u in range(0, len(sums), ROWS):
+            out = sums[u : u + ROWS]
+            for piece in range(ROWS):  # while each is multiplied, one of the next rows arrives
+                start, coming = first + piece * length, min(u + ROWS + piece, len(sums) - 1)
+                part = slice(start, start + length)
+                if len(sigma):
+                    for row in range(len(out)):
+                        _write_row(w[row], matrix, u + row, part)
+                    multiply(out, w, columns[part], start > 0, mean[coming, band], sigma[coming, band])
+                else:
+                    multiply(out, mean[u:, part], columns[part], start > 0, mean[coming, band])
 
 
 @kernel

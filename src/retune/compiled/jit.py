@@ -10,11 +10,12 @@ from typing import Any
 import numba
 import numpy as np
 import torch
-from llvmlite import binding
+from numba.core.registry import cpu_target
 from torch import Tensor
 
 from retune.files import cache_dir
 
+PROCESSOR = str(cpu_target.target_context.codegen().magic_tuple())  # its name and its features
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False}  # they allocate nothing
 
 
@@ -23,9 +24,9 @@ def helper(function: Callable[..., None]) -> Callable[..., None]:
     return numba.njit(function, **_OPTIONS)
 
 
-def inlined(function: Callable[..., None]) -> Callable[..., None]:
-    """For a helper that does too little to be worth a call."""
-    return numba.njit(function, forceinline=True, **_OPTIONS)
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For a helper that does too little to be worth a call, or that returns a view."""
+    return numba.njit(function, inline="always", **_OPTIONS)
 
 
 def kernel(function: Callable[..., None]) -> Callable[..., None]:
@@ -60,5 +61,5 @@ def _folder() -> Path:
     numba misses a change to a helper in another file, and mixes up what unlike nodes of a cluster save at once.
     """
     sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
-    target = numba.__version__, binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
-    return cache_dir() / "compiled" / hashlib.sha256(repr((sources, target)).encode()).hexdigest()[:12]
+    digest = hashlib.sha256(repr((sources, numba.__version__, PROCESSOR)).encode()).hexdigest()
+    return cache_dir() / "compiled" / digest[:12]

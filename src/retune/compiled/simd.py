@@ -6,19 +6,20 @@ LLVM turns the vectors into whatever the processor has. Each sum runs in the sam
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from retune.compiled import LINE
+from retune.compiled.jit import PROCESSOR
 
-AVX512 = binding.get_host_cpu_features().get("avx512f", False)
+AVX512 = "+avx512f" in PROCESSOR
 _INT, _INDEX = ir.IntType(32), ir.IntType(64)
 
 
-class _Array:
-    """Writes the code that reaches into a float32 array."""
+class _Matrix:
+    """Writes the code that reads and writes a float32 matrix."""
 
     def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
         array = context.make_array(kind)(context, builder, value)
@@ -33,25 +34,42 @@ class _Array:
     def store(self, value: Any, *index: Any) -> None:
         self._builder.store(value, self._pointer(index, value.type), align=4)
 
-    def prefetch(self, *index: Any) -> None:
-        """Into the second-level cache. Any index is safe."""
-        entry, to_read, second_level, data = self._pointer(index, ir.IntType(8)), _INT(0), _INT(2), _INT(1)
-        kind = ir.FunctionType(ir.VoidType(), [entry.type, _INT, _INT, _INT])
-        function = cgutils.get_or_insert_function(self._builder.module, kind, "llvm.prefetch.p0")
-        self._builder.call(function, [entry, to_read, second_level, data])
+
+class _Fetcher:
+    """Writes the code that brings a contiguous array into the second-level cache, in so many steps."""
+
+    def __init__(self, context: Any, builder: Any, kind: Any, value: Any, steps: Any) -> None:
+        array, self._builder = context.make_array(kind)(context, builder, value), builder
+        self._next = cgutils.alloca_once_value(builder, builder.bitcast(array.data, cgutils.voidptr_t))
+        self._stride = _pieces(builder, builder.mul(array.nitems, array.itemsize), builder.or_(steps, _INDEX(1)))
+
+    def step(self) -> None:
+        builder, address = self._builder, self._builder.load(self._next)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        to_read, second_level, data = _INT(0), _INT(2), _INT(1)
+        builder.call(prefetch, [address, to_read, second_level, data])  # any address is safe
+        builder.store(builder.gep(address, [self._stride]), self._next)
 
 
-def _write_block(builder: Any, arrays: list[_Array], add: Any, rows: list[Any], column: Any, lanes: int) -> None:
+def _pieces(builder: Any, whole: Any, piece: Any) -> Any:
+    """whole / piece, rounded up."""
+    return builder.udiv(builder.add(whole, builder.sub(piece, _INDEX(1))), piece)
+
+
+def _write_block(
+    builder: Any, matrices: list[_Matrix], add: Any, fetchers: list[_Fetcher], rows: list[Any], column: Any, lanes: int
+) -> None:
     """For out[rows, column : column + lanes]."""
-    out, a, b, *coming = arrays
+    out, a, b = matrices
     one, vector = ir.VectorType(ir.FloatType(), 1), ir.VectorType(ir.FloatType(), lanes)
     sums = [(row, cgutils.alloca_once_value(builder, vector(None))) for row in rows]
     with builder.if_then(add):
         for row, total in sums:
             builder.store(out.load(vector, row, column), total)
     with cgutils.for_range(builder, b.shape[0]) as (k, _):
-        for array in coming:
-            array.prefetch(k)
+        for fetcher in fetchers:
+            fetcher.step()
         x = b.load(vector, k, column)
         for row, total in sums:
             factor = a.load(one, row, k)
@@ -66,21 +84,22 @@ def multiplier(height: int, *widths: int) -> Callable[..., None]:
     """`multiply(out, a, b, add, *coming)`: out = a @ b, or out += that. The rows of `out` and `b` must be contiguous.
 
     It makes `height` rows at a time, in blocks of each width for as long as one fits. The last must leave no column.
-    With the kth term of a sum, it starts to fetch the kth entry of each vector in `coming`.
+    Meanwhile it fetches the arrays in `coming`, which will be needed next.
     """
 
     def write(context: Any, builder: Any, signature: Any, values: Any) -> None:
         arguments = list(zip(signature.args[0], cgutils.unpack_tuple(builder, values[0]), strict=True))
-        _, add = arguments.pop(3)
-        arrays = [_Array(context, builder, *argument) for argument in arguments]
-        length, width = arrays[0].shape
+        matrices, (_, add) = [_Matrix(context, builder, *argument) for argument in arguments[:3]], arguments[3]
+        (length, width), (terms, _) = matrices[0].shape, matrices[2].shape
+        blocks = builder.mul(_pieces(builder, length, _INDEX(height)), _pieces(builder, width, _INDEX(widths[0])))
+        fetchers = [_Fetcher(context, builder, *argument, builder.mul(blocks, terms)) for argument in arguments[4:]]
         with cgutils.for_range_slice(builder, _INDEX(0), length, _INDEX(height)) as (top, _):
             below, start = (builder.add(top, _INDEX(k)) for k in range(height)), _INDEX(0)
             rows = [builder.select(builder.icmp_signed("<", row, length), row, top) for row in below]  # or a repeat
             for lanes in widths:
                 stop = builder.sub(width, builder.urem(width, _INDEX(lanes)))
                 with cgutils.for_range_slice(builder, start, stop, _INDEX(lanes)) as (column, _):
-                    _write_block(builder, arrays, add, rows, column, lanes)
+                    _write_block(builder, matrices, add, fetchers, rows, column, lanes)
                 start = stop
 
     return intrinsic(lambda _, *arguments: (types.void(types.StarArgTuple(arguments)), write))

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from retune.compiled import LINE
-from retune.compiled.jit import kernel, scratch
+from retune.compiled.jit import inlined, kernel, scratch
 from retune.compiled.simd import multiply
 from retune.compiled.tiles import Room, room_for, transform
 from retune.compiled.toom_cook import transforms
@@ -83,17 +83,24 @@ def _rows(maps: Tensor) -> np.ndarray:
     return np.ascontiguousarray(maps.detach().numpy().transpose(0, 2, 3, 1)).reshape(count, size, size * channels)
 
 
+@inlined
+def _share(maps: np.ndarray, some: slice, index: int, shares: int) -> np.ndarray:
+    entries = maps[some].reshape(-1)
+    return entries[len(entries) * index // shares : len(entries) * (index + 1) // shares]
+
+
 @kernel
 def _forward(y: np.ndarray, x: np.ndarray, filters: np.ndarray, bias: np.ndarray, plan: _Plan, relu: bool) -> None:
     into, out_of, states = plan.into, plan.out_of, len(plan.maps)
     multiply(plan.filters, plan.spread, filters.reshape(plan.spread.shape[1], -1), False)
     matrices = plan.filters.reshape(len(plan.spread), into.spectra.shape[2], -1)
     for first in range(0, len(x), states):
-        some = slice(first, first + states)
+        some, later = slice(first, first + states), slice(first + states, first + 2 * states)
         count, maps = len(x[some]) * into.tiling.tiles**2, plan.maps[: len(x[some])]
         transform(x[some], into, False)
         for point in range(len(matrices)):
-            multiply(out_of.spectra[point, :count], into.spectra[point], matrices[point], False)
+            coming = matrices[point + 1 : point + 2], _share(x, later, point, len(matrices))
+            multiply(out_of.spectra[point, :count], into.spectra[point], matrices[point], False, *coming)
         maps[:] = 0
         transform(maps, out_of, True)
         for state, row in np.ndindex(maps.shape[:2]):
@@ -120,7 +127,7 @@ def _backward(
     matrices = plan.filters.reshape(len(plan.spread), out_of.spectra.shape[2], -1)
     d_matrices = plan.d_filters.reshape(len(matrices), into.spectra.shape[2], -1)
     for first in range(0, len(x), states):
-        some = slice(first, first + states)
+        some, later = slice(first, first + states), slice(first + states, first + 2 * states)
         count, maps = len(x[some]) * into.tiling.tiles**2, plan.maps[: len(x[some])]
         for state, row in np.ndindex(maps.shape[:2]):
             out, upstream, outputs = maps[state, row], dy[first + state, row], (y if len(y) else dy)[first + state, row]
@@ -132,9 +139,10 @@ def _backward(
         transform(maps, out_of, False)
         for point in range(len(matrices)):
             spectra, d_products = into.spectra[point, :count], out_of.spectra[point, :count]
-            multiply(d_matrices[point], spectra.T, d_products, first > 0)
+            coming = _share(x, later, point, len(matrices)), _share(dy, later, point, len(matrices))
+            multiply(d_matrices[point], spectra.T, d_products, first > 0, d_matrices[point + 1 : point + 2], *coming)
             if len(dx):
-                multiply(spectra, d_products, matrices[point], False)
+                multiply(spectra, d_products, matrices[point], False, matrices[point + 1 : point + 2])
         dx[some] = 0
         transform(dx[some], into, True)
     multiply(d_filters.reshape(plan.spread.shape[1], -1), plan.spread.T, plan.d_filters, False)

@@ -9,7 +9,7 @@ from torch.nn import functional
 from retune import compiled
 
 _FACTORISED_UP_TO = 8  # rows: beyond this, a second matrix product costs more than building the noisy matrix
-_LARGE = 1 << 20  # weights
+_LARGE = 1 << 16  # weights
 
 
 def shape_noise(normal: Tensor) -> Tensor:
