@@ -81,7 +81,7 @@ def test_winograd_equals_a_convolution_with_same_padding(filters, size, batch, m
 
 
 @seeded
-@given(st.integers(1, 70), st.integers(1, 70), st.integers(1, 30), st.booleans(), st.sampled_from([0, 0.5, 1]))
+@given(st.integers(1, 70), st.integers(1, 220), st.integers(1, 30), st.booleans(), st.sampled_from([0, 0.5, 1]))
 def test_the_dense_product_equals_the_whole_matrix_however_many_units_are_off(batch, lines, units, noisy, live):
     torch.manual_seed(lines)
     width = 16 * lines
@@ -122,6 +122,13 @@ def test_adam_with_a_sparse_gradient_equals_torchs_with_the_whole_one(weight_dec
         torch.testing.assert_close(
             ours.state()["squares"][0], theirs.state[plain]["exp_avg_sq"].float(), rtol=1e-5, atol=0
         )
+
+
+@pytest.mark.parametrize("shape", [(3, 84, 84), (4, 64, 64), (4, 96, 96), (4, 84, 96)], ids=str)
+def test_states_of_another_shape_are_refused(shape):
+    network = QNetwork(ValueConfig.parse({"agent": "drq_eps"}), 4)
+    with pytest.raises(RuntimeError, match=r"channels|shapes cannot be multiplied"):
+        network(torch.rand(32, *shape))
 
 
 def test_a_fused_relu_passes_on_what_is_not_a_number():

@@ -1,6 +1,6 @@
 """Large dense layers, of which the first holds nearly all of the weights.
 
-Its matrices are larger than the cache and a batch is small, so torch spends much of its time waiting for memory.
+That one is larger than the cache and a batch is small, so torch spends much of its time waiting for memory.
 Here the noisy matrix only exists a few rows at a time, and the next rows arrive while these are multiplied.
 """
 
@@ -45,7 +45,7 @@ class _Product(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
-        """More than half of the units are off for a whole batch. Their gradient is exactly zero, and is left out."""
+        """About half of the units are off for a whole batch. Their gradient is exactly zero, and is left out."""
         (dy,), (x, mean, sigma, *_) = upstream, ctx.saved_tensors
         units = torch.arange(len(mean))[dy.any(0)]
         dx, d_mean, d_sigma = torch.zeros_like(x), *(torch.empty_like(part[: len(units)]) for part in (mean, sigma))

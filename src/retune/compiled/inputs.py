@@ -10,6 +10,7 @@ from retune.emulator.frames import SIZE, STACK
 
 def shifted(stacks: Tensor, shifts: Tensor, scales: Tensor) -> Tensor:
     """stacks[b, c, y + shifts[b, 0], x + shifts[b, 1]] * scales[b], with the edge for a pixel that is beyond it."""
+    assert stacks.shape[1:] == (STACK, SIZE, SIZE), f"Stacks must be {STACK} × {SIZE} × {SIZE}"
     out = torch.empty(len(stacks), SIZE, SIZE, STACK)
     _shift(out.flatten(2), stacks.contiguous(), shifts.contiguous(), scales.contiguous())
     return out.permute(0, 3, 1, 2)

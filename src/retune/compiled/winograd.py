@@ -30,9 +30,10 @@ class _Plan(NamedTuple):
 
 
 def fits(x: Tensor, weight: Tensor, stride: int) -> bool:
-    """Whether the filters are whole blocks, and the rows that are transformed whole vectors."""
-    outputs, channels, width, _ = weight.shape
-    return width % stride == 0 and all(row % LINE == 0 for row in (outputs, stride * channels, x.shape[3] * channels))
+    """Whether the maps are square, the filters whole blocks, and the rows that are transformed whole lines."""
+    (outputs, channels, width, _), size = weight.shape, x.shape[-1]
+    whole = width % stride == 0 and all(row % LINE == 0 for row in (outputs, stride * channels, size * channels))
+    return whole and x.shape[1:] == (channels, size, size)
 
 
 def convolve(x: Tensor, weight: Tensor, bias: Tensor, stride: int, padding: int, *, relu: bool) -> Tensor:

@@ -18,7 +18,8 @@ def shape_noise(normal: Tensor) -> Tensor:
 
 
 def _compiles(x: Tensor, weight: Tensor) -> bool:
-    return weight.numel() >= _LARGE and x.shape[1] % compiled.LINE == 0 and compiled.suits(x)
+    fits = x.shape[1:] == weight.shape[1:] and x.shape[1] % compiled.LINE == 0
+    return fits and weight.numel() >= _LARGE and compiled.suits(x)
 
 
 def _compiled_product(x: Tensor, *weights: Tensor) -> Tensor:
