@@ -24,10 +24,17 @@ class StorageError(RetuneError):
     """A file cannot be written or read back."""
 
 
+class Stopped(KeyboardInterrupt):
+    """A run was asked to stop, and has saved a checkpoint."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [str(self)]
+
+
 def nearest(word: object, choices: Iterable[str]) -> str:
     """The choice that is spelt most like `word`."""
     typed = str(word).casefold()
-    return max(choices, key=lambda choice: difflib.SequenceMatcher(None, typed, choice.casefold()).ratio())
+    return max(choices, key=lambda choice: difflib.SequenceMatcher(None, typed, choice.casefold()).ratio(), default="none")
 
 
 def some(items: Iterable[object], limit: int = 5) -> str:

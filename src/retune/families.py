@@ -1,7 +1,8 @@
-"""The two agent families, by the name of the notebook that trains each."""
+"""The kinds of run: the two agent families, by the name of the notebook that trains each, and a user's own."""
 
 from retune.attention.config import AttentionConfig
-from retune.config import RunConfig
+from retune.config import AgentConfig, RunConfig
 from retune.value.config import ValueConfig
 
-FAMILIES: dict[str, type[RunConfig]] = {family.notebook: family for family in (ValueConfig, AttentionConfig)}
+FAMILIES: dict[str, type[AgentConfig]] = {config.family: config for config in (ValueConfig, AttentionConfig)}
+KINDS: dict[str, type[RunConfig]] = {**FAMILIES, RunConfig.family: RunConfig}

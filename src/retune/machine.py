@@ -1,17 +1,23 @@
-"""How much room this machine has. Imports no torch."""
+"""How much room this machine has, and whether torch can use its GPUs. torch is imported only to ask that."""
 
 import os
+import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
+from retune.errors import ConfigError
+
 PROCESS_BYTES = 600_000_000  # Python, torch and a kernel, before any tensor
 CUDA_PROCESS_BYTES = 2_000_000_000  # the same with CUDA's libraries loaded
 CUDA_CONTEXT_BYTES = 1_000_000_000  # on the GPU, for each process that uses it
+CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 class Gpu(NamedTuple):
@@ -19,29 +25,105 @@ class Gpu(NamedTuple):
     free_bytes: int
 
 
+def _cgroups(controller: str) -> Iterator[Path]:
+    """The folders whose limits bind this process: its own cgroup and those above it, in version 2 or 1."""
+    for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.exists() else []:
+        _, controllers, path = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            group = Path(path.lstrip("/"))
+            yield from (CGROUPS / (controllers and controller) / folder for folder in (group, *group.parents))
+
+
+def _numbers(folder: Path, *files: str) -> list[int]:
+    """The numbers in a cgroup's files, or none if the files are absent or set no limit."""
+    with suppress(OSError, ValueError):
+        numbers = [int(word) for file in files for word in (folder / file).read_text().split()]
+        return numbers if min(numbers) >= 0 else []
+    return []
+
+
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use, within a container's CPU quota."""
+    limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
+    for folder in _cgroups("cpu"):
+        if quota := _numbers(folder, "cpu.max") or _numbers(folder, "cpu.cfs_quota_us", "cpu.cfs_period_us"):
+            limits.append(max(quota[0] // quota[1], 1))
+    return min(limits)
 
 
 def free_memory() -> int:
     """The memory that is free, within the limit of a container or a Slurm job."""
     limits = [psutil.virtual_memory().available]
-    membership = Path("/proc/self/cgroup")
-    if membership.exists():
-        group = Path("/sys/fs/cgroup", membership.read_text().rpartition("::/")[2].strip())
-        files = [folder / "memory.max" for folder in (group, *group.parents)]
-        limits += [int(text) for file in files if file.exists() and (text := file.read_text().strip()).isdigit()]
+    versions = ("memory.max", "memory.current"), ("memory.limit_in_bytes", "memory.usage_in_bytes")
+    for folder in _cgroups("memory"):
+        if numbers := _numbers(folder, *versions[0]) or _numbers(folder, *versions[1]):
+            stat = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
+            cached = sum(int(stat.get(f"total_{kind}", stat.get(kind, 0))) for kind in ("inactive_file", "active_file"))
+            limits.append(numbers[0] - numbers[1] + cached)  # the system gives cached files up when asked
     return min(limits)
+
+
+def _hidden() -> bool:
+    return os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1", "NoDevFiles")
+
+
+@cache
+def _cards() -> list[list[str]]:
+    """The name, compute capability and driver of each NVIDIA GPU here, whether or not torch can use it."""
+    if _hidden() or not shutil.which("nvidia-smi"):
+        return []
+    query = ["nvidia-smi", "--query-gpu=name,compute_cap,driver_version", "--format=csv,noheader"]
+    lines = subprocess.run(query, capture_output=True, text=True, check=False).stdout.splitlines()
+    return [fields for line in lines if len(fields := line.split(", ")) == 3]
+
+
+def check_cuda() -> None:
+    """Refuse to pass over a GPU that this build of torch, or this driver, cannot use."""
+    import torch
+
+    if torch.cuda.is_available():
+        built = [int(arch[3:].rstrip("af")) for arch in torch.cuda.get_arch_list() if arch.startswith("sm_")]
+        major, minor = min(map(torch.cuda.get_device_capability, range(torch.cuda.device_count())))
+        if 10 * major + minor >= min(built, default=0):
+            return
+        name, build = torch.cuda.get_device_name(0), "cu126"
+        cause = f"it has no kernels for compute capability {major}.{minor}"
+    elif cards := _cards():
+        name, capability, driver = cards[0]
+        build = "cu130" if float(capability) >= 7.5 and int(driver.partition(".")[0]) >= 580 else "cu126"
+        cause = f"it is built for CUDA {torch.version.cuda}, and the driver is {driver}"
+        cause = cause if torch.version.cuda else "it is built without CUDA"
+    else:
+        return
+    raise ConfigError(
+        f"torch {torch.__version__} cannot use the {name} here: {cause}. Install the {build} build:\n"
+        f"  pip install --force-reinstall torch=={torch.__version__.partition('+')[0]} "
+        f"--index-url https://download.pytorch.org/whl/{build}\n"
+        "To train on the CPU, set device to cpu, or CUDA_VISIBLE_DEVICES to nothing."
+    )
 
 
 @cache
 def gpus() -> list[Gpu]:
     """The GPUs that torch can use. Another process asks, so that this one holds no CUDA context."""
-    ask = (
-        "import torch\n"
-        "for i in range(torch.cuda.device_count()): print(torch.cuda.mem_get_info(i)[0], torch.cuda.get_device_name(i))"
-    )
-    if not Path("/dev/nvidiactl").exists() and not Path("/dev/dxg").exists():  # Linux, and WSL
+    if _hidden() or not (_cards() or Path("/dev/nvidiactl").exists()):
         return []
-    lines = subprocess.run([sys.executable, "-c", ask], capture_output=True, text=True, check=False).stdout
-    return [Gpu(name, int(free)) for free, name in (line.split(" ", 1) for line in lines.splitlines())]
+    asked = subprocess.run([sys.executable, "-P", "-m", __name__], capture_output=True, text=True, check=False)
+    if asked.returncode:
+        raise ConfigError(asked.stderr.strip())
+    return [Gpu(name, int(free)) for free, name in (line.split(" ", 1) for line in asked.stdout.splitlines())]
+
+
+def _print_gpus() -> None:
+    import torch
+
+    try:
+        check_cuda()
+    except ConfigError as error:
+        sys.exit(str(error))
+    for index in range(torch.cuda.device_count()):
+        print(torch.cuda.mem_get_info(index)[0], torch.cuda.get_device_name(index))
+
+
+if __name__ == "__main__":
+    _print_gpus()

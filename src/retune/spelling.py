@@ -6,6 +6,13 @@ import re
 _NOTHING = {"none", "null", "nil", "nan", "~", "non_normalization"}
 _ALIASES = {"drq": "drq_eps", "drqe": "drq_eps", "drqε": "drq_eps", "drqeps": "drq_eps", "drqepsilon": "drq_eps"}
 AGENT_TITLES = {"der": "DER", "drq_eps": "DrQ(ε)", "tda": "TDA", "dtda": "DTDA"}
+# What other people call the columns that say which run a score is from.
+SYNONYMS = {
+    "agent": ["algorithm", "algo", "alg", "method", "alg_type", "algo_name", "agent_name", "algorithm_name"],
+    "regime": [],
+    "game": ["env", "environment", "task", "env_id", "env_name", "task_name", "gym_id", "game_name"],
+    "seed": ["random_seed"],
+}
 
 
 def fold(name: object) -> str:

@@ -1,124 +1,218 @@
-"""A2C's acting and learning, as functions of fixed tensors that run eagerly or as CUDA graphs."""
+"""TDA and DTDA, trained by A2C. Acting and learning are functions of fixed tensors, to run eagerly or as CUDA graphs."""
 
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from retune.attention import losses
+from retune.attention import evaluation
 from retune.attention.config import AttentionConfig
-from retune.attention.network import AttentionNetwork, Inputs
+from retune.attention.losses import Rollout, a2c_loss
+from retune.attention.network import AttentionNetwork, Inputs, Outputs, draw
 from retune.compute.adam import Adam
+from retune.compute.device import describe, prepare
 from retune.compute.graph import Graphed
-from retune.compute.tensors import fill, seeded, upload
-from retune.emulator.frames import CROP_HEIGHT, CROP_WIDTH
+from retune.compute.tensors import copy_into, norm, seeded, upload
+from retune.environments.resumable import ParallelEnvs
+from retune.errors import ConfigError
 
 _ADAM_EPSILON = 1e-8
-
-
-def build_network(config: AttentionConfig, num_actions: int, seed: np.random.SeedSequence) -> AttentionNetwork:
-    with seeded(seed):
-        return AttentionNetwork(config, num_actions)
+_METRICS = ("loss", "value", "entropy", "gradient_norm", "head_entropy")
 
 
 class A2CAgent:
-    """Call `act` for each step of a rollout, and then `learn`. The memory is never reset."""
+    """`act` and `observe` for each step of a rollout, and then `learn`. The memory is never reset.
+
+    network: called like `AttentionNetwork`, most simply a subclass of it. loss: called like `a2c_loss`.
+    graph_safe: your parts never read a tensor's value in Python, so a GPU may replay them as a CUDA graph.
+    """
 
     def __init__(
-        self, config: AttentionConfig, num_actions: int, seed: np.random.SeedSequence, device: torch.device
+        self,
+        config: AttentionConfig,
+        envs: ParallelEnvs,
+        *,
+        network: Callable[[AttentionConfig, int], AttentionNetwork] = AttentionNetwork,
+        loss: Callable[[Rollout, AttentionConfig], Tensor] = a2c_loss,
+        graph_safe: bool = False,
+        device: torch.device | None = None,
     ) -> None:
-        self._config = config
-        self.network = build_network(config, num_actions, seed).to(device)
+        self.config, self.loss, self.env, self._make_network = config, loss, envs.envs[0], network
+        self.device = device = device or prepare(config, config.cost().memory_bytes)
+        self.num_actions, self.custom_network = int(self.env.action_space.n), network is not AttentionNetwork  # type: ignore[attr-defined]
+        self.network = self.new_network("weights")
         self.optimiser = Adam(self.network.parameters(), config.learning_rate, _ADAM_EPSILON)
+        self.step, self.diverged, self._weights_lost = 0, False, False
+        self.extras: dict[str, Any] = {"head_counts": [], "snapshots": []}
+        self._rng = np.random.default_rng(config.seed_for("trainer"))
+        self._head_counts = np.zeros(config.heads, np.int64)  # as this iteration's training steps drew them
+
         steps, games = config.rollout_steps, config.parallel_games
         self.memory = self.network.empty_memory(games)
         self.rollout_memory = self.network.empty_memory(games)  # as the rollout found it
-
-        def inputs(length: int) -> Inputs:
-            return Inputs(
-                torch.zeros((length, games, CROP_HEIGHT, CROP_WIDTH), dtype=torch.uint8, device=device),
-                torch.zeros((length, games), device=device),
-                torch.zeros((length, games), dtype=torch.long, device=device),
-            )
-
-        self.now, self.rollout = inputs(1), inputs(steps)
-        self.gumbel = torch.zeros((games, num_actions + config.heads), device=device)
-        self._chosen = torch.zeros((2, games), dtype=torch.long, device=device)
+        self.now = Inputs(
+            torch.zeros((games, *(self.env.observation_space.shape or ())), dtype=torch.uint8, device=device),
+            torch.zeros(games, device=device),
+            torch.zeros(games, dtype=torch.long, device=device),
+            torch.full((games,), config.heads, device=device),  # no step has drawn the first count
+        )
+        self.inputs = Inputs(*(part.expand(steps, *part.shape).clone() for part in self.now))
         self.choices = torch.zeros((steps, 2, games), dtype=torch.long, device=device)  # actions and counts
-        self.outcomes = torch.zeros((steps, 3, games), device=device)  # rewards, game overs and cuts
-        self._loss_sum = torch.zeros((), dtype=torch.float64, device=device)
-        self._act = Graphed(self._choose, device, config.cuda_graphs)
-        self._update = Graphed(self.update, device, config.cuda_graphs)
+        self.outcomes = torch.zeros((steps, 3, games), device=device)  # rewards, terminations and truncations
+        self._gumbel = torch.zeros((games, self.num_actions + config.heads), device=device)
+        self._chosen = torch.zeros((2, games), dtype=torch.long, device=device)
+        self._sums = torch.zeros(1 + len(_METRICS), dtype=torch.float64, device=device)  # of 1, and of each metric
+        self._t = 0
 
-    def observe(self, frames: np.ndarray, r_tm1: np.ndarray, a_tm1: np.ndarray, rng: np.random.Generator) -> None:
-        for target, values in zip(self.now, (frames, r_tm1, a_tm1), strict=True):
-            upload(target[0], values)
-        upload(self.gumbel, rng.gumbel(size=self.gumbel.shape).astype(np.float32))
+        # The weights do not change within a rollout, so on a CPU the passes that acted also serve the update.
+        # A CUDA graph cannot keep them from one call to the next, so on a GPU the update computes them again.
+        self.reuses_acting = device.type == "cpu"
+        self._acted: list[Outputs] = []
+        graphs = config.cuda_graphs and (graph_safe or (network, loss) == (AttentionNetwork, a2c_loss))
+        self._act, self._update = Graphed(self._choose, device, graphs), Graphed(self.update, device, graphs)
 
-    def act(self, t: int) -> np.ndarray:
-        """The actions and head counts, [2, B], for what was last observed, as step `t` of the rollout."""
+    def new_network(self, purpose: str) -> AttentionNetwork:
+        """A network with fresh weights, which depend on the run's seed and on `purpose` alone."""
+        with seeded(self.config.seed_for(purpose)):
+            return self._make_network(self.config, self.num_actions).to(self.device)
+
+    # The training loop
+
+    def begin(self, observations: np.ndarray) -> None:
+        upload(self.now.frames, observations)
+
+    def act(self) -> np.ndarray:
+        """An action for each game. DTDA also draws how many heads its next step will use."""
+        upload(self._gumbel, self._rng.gumbel(size=self._gumbel.shape).astype(np.float32))
+        copy_into([series[self._t] for series in self.inputs], self.now)
         self._act()
-        for series, now in zip((*self.rollout, self.choices), (*self.now, self._chosen[None]), strict=True):
-            series[t].copy_(now[0])
-        return self._chosen.cpu().numpy().copy()
+        self.choices[self._t] = self._chosen
+        actions, counts = self._chosen.cpu().numpy().copy()
+        self._head_counts += np.bincount(counts - 1, minlength=self.config.heads)
+        return actions
 
-    @torch.no_grad()
     def _choose(self) -> None:
-        chosen, outputs = self.network.step(self.now, self.memory, self.gumbel)
-        self._chosen.copy_(chosen)
-        fill(self.memory, outputs.memory)
+        if self.reuses_acting:
+            outputs = self._pass(self._t, self._acted, track=True)
+            self._acted.append(outputs)
+        else:
+            with torch.no_grad():
+                outputs = self.network(self.now, self.memory, track=True)
+        self._chosen.copy_(draw(outputs, self._gumbel))
+        copy_into(self.memory, outputs.memory)
 
-    def learn(self, outcomes: np.ndarray) -> None:
-        """One update, which bootstraps from what was last observed. outcomes: [T, 3, B]."""
-        upload(self.outcomes, outcomes)
+    def _pass(self, t: int, earlier: list[Outputs], track: bool = False) -> Outputs:
+        """Step `t` of the rollout, with the gradient."""
+        inputs = Inputs(*(series[t].clone() for series in self.inputs))  # later steps write to those tensors
+        return self.network(inputs, earlier[-1].memory if earlier else self.rollout_memory, track=track)
+
+    def observe(self, observations: np.ndarray, rewards: np.ndarray, terminated: np.ndarray, truncated: np.ndarray) -> None:
+        rewards = rewards.clip(-1, 1) if self.config.reward_clipping else rewards
+        upload(self.outcomes[self._t], np.array([rewards, terminated, truncated], np.float32))
+        upload(self.now.frames, observations)
+        copy_into(self.now[1:], (self.outcomes[self._t, 0], *self._chosen))
+        self._t, self.step = self._t + 1, self.step + len(rewards)
+
+    def learn(self) -> None:
+        """One update, which bootstraps from what was last observed."""
+        if self._t != self.config.rollout_steps:
+            raise ConfigError(f"An update needs a rollout of {self.config.rollout_steps} steps, and this has {self._t}.")
         self._update()
+        self._t, self._acted = 0, []
+
+    def rollout(self) -> Rollout:
+        passes = list(self._acted)
+        for t in range(len(passes), self.config.rollout_steps):
+            passes.append(self._pass(t, passes))
+        with torch.no_grad():
+            bootstrap = self.network(self.now, self.memory).values
+        outputs = (torch.stack([getattr(one, name) for one in passes]) for name in ("logits", "head_logits", "values"))
+        return Rollout(*outputs, bootstrap, *self.choices.unbind(1), *self.outcomes.unbind(1))  # type: ignore[call-arg]
 
     def update(self) -> None:
-        loss = self.loss()
-        gradients = torch.autograd.grad(loss, self.optimiser.parameters)
+        rollout = self.rollout()
+        loss = self.loss(rollout, self.config)
+        gradients = torch.autograd.grad(loss, self.optimiser.parameters, materialize_grads=True)
         with torch.no_grad():
-            norm = torch.stack(torch._foreach_norm(gradients)).norm()
-            torch._foreach_mul_(gradients, (self._config.max_gradient_norm / (norm + 1e-6)).clamp(max=1))
+            length = norm(gradients)
+            torch._foreach_mul_(gradients, (self.config.max_gradient_norm / (length + 1e-6)).clamp(max=1))
             self.optimiser.step(gradients)
-            self.network.vision.refresh()
-            fill(self.rollout_memory, self.memory)
-            self._loss_sum += loss
+            copy_into(self.rollout_memory, self.memory)
+            entropy, head_entropy = (torch.special.entr(logits.softmax(-1)).sum(-1).mean() for logits in rollout[:2])
+            self._sums += torch.stack([torch.ones_like(loss), loss, rollout.values.mean(), entropy, length, head_entropy])
 
-    def loss(self) -> Tensor:
-        config, network = self._config, self.network
-        (actions, counts), (r_t, game_over, cut) = self.choices.unbind(1), self.outcomes.unbind(1)
-        outputs = network(self.rollout, counts, self.rollout_memory)
-        with torch.no_grad():
-            _, after = network.step(self.now, self.memory, self.gumbel)
-            values = torch.cat([outputs.values, after.values])
-            advantage = losses.advantages(r_t, config.discount * (1 - game_over), cut > 0, values, config.gae_lambda)
-            returns = values[:-1] + advantage
-        loss = losses.policy_loss(outputs.logits, actions, advantage, config.entropy_weight)
-        loss = loss + config.critic_weight * (returns - outputs.values).square().mean()
-        if network.head_policy is None:
-            return loss
-        # A step's count was drawn from the hidden state that the step before it left.
-        drawn_from = torch.cat([self.rollout_memory.hidden[None], outputs.hidden[:-1]])
-        if config.head_credit == "drawing_step":  # the first count was drawn in the last rollout, and gets none
-            advantage = torch.cat([torch.zeros_like(advantage[:1]), advantage[:-1]])
-        return loss + losses.policy_loss(
-            network.head_policy(drawn_from), counts - 1, advantage, config.head_entropy_weight
-        )
+    # What the run asks for
 
-    def diverged(self) -> bool:
-        """Whether any loss so far was not finite. This waits for the device."""
-        return not bool(self._loss_sum.isfinite())
+    def metrics(self) -> dict[str, float]:
+        """The means since the last call. One read, which waits for the device."""
+        updates, *sums = self._sums.tolist()
+        self._sums.zero_()
+        self.diverged = not np.isfinite(sums[0])
+        return {name: total / updates for name, total in zip(_METRICS, sums, strict=True) if updates}
+
+    def end_iteration(self, iteration: int, tick: Callable[[], None]) -> None:
+        """DTDA plays whole episodes and notes its head counts. A run that stops meanwhile plays them again."""
+        config = self.config
+        if config.agent == "dtda":
+            count = config.snapshot_games if (iteration + 1) % config.snapshot_period == 0 else min(config.snapshot_games, 1)
+            episodes = evaluation.play(self.network, config, self.env, count, config.seed_for(f"snapshot {iteration}"), tick)
+            self.extras["snapshots"] += [
+                {"iteration": iteration, "score": episode.score, "counts": episode.histograms(config.heads)}
+                for episode in episodes
+            ]
+        self.extras["head_counts"].append(self._head_counts.tolist())
+        self._head_counts[:] = 0
+
+    def hardware(self) -> dict[str, Any]:
+        return describe(self.device)
+
+    def _trained_network(self) -> AttentionNetwork:
+        if self._weights_lost:
+            raise ConfigError("This run finished without keeping its weights, so its agent cannot play again.")
+        return self.network
+
+    def play(self, seed: int = 0) -> Iterator[evaluation.Decision]:
+        """One evaluation episode, decision by decision."""
+        episode = evaluation.begin(self.env.sibling(seed), self.config)
+        return evaluation.decisions(self._trained_network(), self.config, [episode], np.random.default_rng([seed, 1]))
+
+    def evaluate(self, episodes: int | None = None, seed: int | None = None, tick: Callable[[], None] = lambda: None) -> list[float]:
+        """The returns of evaluation episodes. By default, those that the run itself plays, and its baselines."""
+        config, count = self.config, self.config.eval_episodes if episodes is None else episodes
+
+        def returns(network: AttentionNetwork, stream: np.random.SeedSequence) -> list[float]:
+            return [episode.score for episode in evaluation.play(network, config, self.env, count, stream, tick)]
+
+        if config.baselines and episodes is None:
+            self.extras["baselines"] = {
+                "untrained": returns(self.new_network("weights"), config.seed_for("untrained")),
+                "random": self.env.random_play(count, config.seed_for("random")),
+            }
+        return returns(self._trained_network(), config.seed_for("evaluation") if seed is None else np.random.SeedSequence(seed))
+
+    def weights(self) -> dict[str, Tensor]:
+        return self.network.state_dict()
+
+    def load_weights(self, weights: Mapping[str, Tensor] | None) -> None:
+        """Become a finished run's agent. None says that the run did not keep its weights."""
+        self.step, self._weights_lost = self.config.steps, weights is None
+        if weights:
+            self.network.load_state_dict(weights)
+
+    def _tensors(self) -> dict[str, Any]:
+        parts = {"network": self.network.state_dict(), "optimiser": self.optimiser.state()}
+        return parts | {"memory": list(self.memory), "now": list(self.now), "sums": self._sums}
 
     def state(self) -> dict[str, Any]:
         """All that there is between two rollouts."""
-        return {
-            "network": self.network.state_dict(),
-            "optimiser": self.optimiser.state(),
-            "memory": list(self.memory),
-            "loss_sum": self._loss_sum,
-        }
+        counts = {"step": self.step, "head_counts": self._head_counts, "threads": torch.get_num_threads()}
+        return self._tensors() | counts | {"rng": self._rng.bit_generator.state, "extras": self.extras}
 
     def restore(self, state: dict[str, Any]) -> None:
-        fill(self.state(), state)
-        fill(self.rollout_memory, self.memory)
+        copy_into(self._tensors(), state)
+        copy_into(self.rollout_memory, self.memory)
+        self.step, self._head_counts, self.extras = state["step"], np.array(state["head_counts"]), state["extras"]
+        self._rng.bit_generator.state = state["rng"]
+        torch.set_num_threads(state["threads"])  # rounding depends on the count, so a run keeps it

@@ -1,25 +1,28 @@
 """Every parameter of TDA and DTDA: its name, type, range and default."""
 
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from retune.config import RunConfig
-from retune.errors import ConfigError
+from retune.config import AgentConfig, Cost
+from retune.errors import nearest
+from retune.games import rom_ids
 
 _ROLLOUT_STEP_BYTES = 3_000_000  # what one frame's activations and their gradients take
 
 
-class AttentionConfig(RunConfig):
-    notebook: ClassVar[str] = "train_attention_agent"
-    revision: ClassVar[int] = 1
+class AttentionConfig(AgentConfig):
+    family: ClassVar[str] = "train_attention_agent"
+    revision: ClassVar[int] = 2
+    score_window: ClassVar[int | None] = 50
+    baseline_code: ClassVar[str] = "ec0d69ad0a15"
 
     agent: Literal["tda", "dtda"] = Field("dtda", description="the agent")
     game: str = Field("Seaquest", description="an Atari game, as ALE v5 spells it")
     iterations: int = Field(70, ge=1, description="points on the learning curve")
     steps_per_iteration: int = Field(240_000, ge=1, description="agent steps in an iteration, over all games")
     sticky_actions: float = Field(0.25, ge=0, lt=1, description="chance that a frame repeats the last action")
-    keep_weights: bool = Field(True, description="keep the final weights")
+    keep_weights: bool | None = Field(True, description="keep the final weights")
 
     heads: int = Field(4, ge=1, le=32, description="TDA's heads, or the most that DTDA may choose")
     learning_rate: float = Field(1e-4, gt=0, description="Adam's step size")
@@ -29,9 +32,6 @@ class AttentionConfig(RunConfig):
     critic_weight: float = Field(0.5, ge=0, description="of the critic's mean squared error")
     reward_clipping: bool = Field(True, description="clip rewards to [-1, 1], for learning only")
     head_entropy_weight: float = Field(0.01, ge=0, description="of the head policy's entropy (inferred)")
-    head_credit: Literal["masked_step", "drawing_step"] = Field(
-        "masked_step", description="whose advantage a head count is credited with (inferred)"
-    )
     rollout_steps: int = Field(20, ge=1, description="steps of each game in an update (inferred)")
     parallel_games: int = Field(16, ge=1, le=1024, description="games played side by side (inferred)")
     max_gradient_norm: float = Field(40.0, gt=0, description="gradients are clipped to this (inferred)")
@@ -42,24 +42,23 @@ class AttentionConfig(RunConfig):
     )
     snapshot_period: int = Field(5, ge=1, description="iterations between Figure 4's snapshots")
     snapshot_games: int = Field(
-        10, ge=0, description="games in such a snapshot; other iterations play one, or none at 0"
+        10, ge=0, description="episodes in such a snapshot; other iterations play one, or none at 0"
     )
     baselines: bool = Field(False, description="also test random play and the untrained agent")
 
-    def check(self) -> None:
+    @model_validator(mode="after")
+    def _possible_together(self) -> Self:
+        if self.game not in rom_ids():
+            raise ValueError(f"game: {self.game!r} is not an Atari game. Did you mean {nearest(self.game, rom_ids())}?")
         if self.steps_per_iteration < (rollout := self.rollout_steps * self.parallel_games):
-            raise ConfigError(f"steps_per_iteration: it must be at least one rollout of every game, {rollout} steps.")
+            raise ValueError(f"steps_per_iteration: it must be at least one rollout of every game, {rollout} steps.")
+        return self
 
-    @property
-    def regime_name(self) -> str:
-        """The length of training, such as 16.8M."""
-        return f"{self.steps / 1e6:g}M" if self.steps >= 1e6 else f"{self.steps / 1e3:g}k"
-
-    def memory_bytes(self) -> int:
-        return 2 * self.checkpoint_bytes() + self.rollout_steps * self.parallel_games * _ROLLOUT_STEP_BYTES
-
-    def weight_bytes(self) -> int:
-        return 4 * (700_000 * self.heads + (1_100_000 if self.conv_lstm == "between" else 5_600_000))
-
-    def checkpoint_bytes(self) -> int:
-        return 3 * self.weight_bytes()
+    def cost(self, on_gpu: bool = False) -> Cost:
+        weights = 4 * (700_000 * self.heads + (1_100_000 if self.conv_lstm == "between" else 5_600_000))
+        return Cost(
+            memory_bytes=6 * weights + self.rollout_steps * self.parallel_games * _ROLLOUT_STEP_BYTES,
+            checkpoint_bytes=3 * weights,
+            stored_bytes=self.steps // 30 + weights * bool(self.keep_weights),
+            work=self.steps,
+        )

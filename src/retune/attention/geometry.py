@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from retune.emulator.frames import CROP_LEFT, CROP_TOP
+from retune.environments.frames import CROP_LEFT, CROP_TOP, SCREEN
 
 CONVOLUTIONS = [(1, 32, 8, 4), (32, 64, 4, 2), (64, 64, 4, 2), (64, 256, 4, 1)]  # inputs, outputs, kernel, stride
 ROWS, COLUMNS = 8, 5
 CONTENT, BASIS = 256, 64  # the channels of a key that come from the image, and from its place
-SCREEN = (210, 160)
 
 
 def receptive_field() -> tuple[int, int]:

@@ -31,7 +31,7 @@ def attend(queries: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class Heads(nn.Module):
-    """Each head's weights lie together in memory, so that `lean` can pass over those that it does not need."""
+    """Each head's weights lie together in memory, so that `skipping_unused` can pass over those that it does not need."""
 
     def __init__(self, heads: int) -> None:
         super().__init__()
@@ -55,7 +55,7 @@ class Heads(nn.Module):
         both = torch.cat([queries, answers], -1) * used
         return Attended(both[..., :WIDTH], maps * used, both.flatten(1) @ self.to_gates.flatten(0, 1))
 
-    def lean(self, hidden: Tensor, keys: Tensor, counts: Tensor) -> Attended:
+    def skipping_unused(self, hidden: Tensor, keys: Tensor, counts: Tensor) -> Attended:
         """The same outputs as `forward`, with no arithmetic for a head that a game does not use."""
         trunk, wanted = self.trunk(hidden), counts.tolist()
         queries = trunk.new_zeros(len(wanted), self.count, WIDTH)

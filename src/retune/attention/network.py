@@ -1,4 +1,4 @@
-"""The whole network of TDA and DTDA. T is the steps, B the games, A the actions and H the most heads."""
+"""The whole network of TDA and DTDA. B is the parallel games, A the actions and H the most heads."""
 
 from typing import NamedTuple
 
@@ -20,24 +20,26 @@ class Memory(NamedTuple):
 
 
 class Inputs(NamedTuple):
-    frames: Tensor  # [T, B, 206, 158] bytes
-    r_tm1: Tensor  # [T, B]
-    a_tm1: Tensor  # [T, B]
+    frames: Tensor  # [B, 206, 158] bytes
+    r_tm1: Tensor  # [B]
+    a_tm1: Tensor  # [B]
+    counts: Tensor  # [B]: the heads that this step uses, as the last step drew them
 
 
 class Outputs(NamedTuple):
-    logits: Tensor  # [T, B, A]
-    values: Tensor  # [T, B]
-    hidden: Tensor  # [T, B, 256]
-    queries: Tensor  # [T, B, H, 320]
-    keys: Tensor  # [T, B, 40, 320]
-    maps: Tensor  # [T, B, H, 40]
-    memory: Memory  # after the last step
+    logits: Tensor  # [B, A]
+    head_logits: Tensor  # [B, H], over the next step's count. TDA's leave no choice but all of its heads
+    values: Tensor  # [B]
+    queries: Tensor  # [B, H, 320]
+    keys: Tensor  # [B, 40, 320]
+    maps: Tensor  # [B, H, 40]
+    memory: Memory
 
 
-def draw(logits: Tensor, gumbel: Tensor) -> Tensor:
-    """Sample from softmax(logits), given Gumbel noise of the same shape."""
-    return (logits + gumbel).argmax(-1)
+def draw(outputs: Outputs, gumbel: Tensor) -> Tensor:
+    """Sample an action and the next step's count, [2, B], given Gumbel noise [B, A + H]."""
+    for_action, for_count = gumbel.split([outputs.logits.shape[1], outputs.head_logits.shape[1]], 1)
+    return torch.stack([(outputs.logits + for_action).argmax(-1), 1 + (outputs.head_logits + for_count).argmax(-1)])
 
 
 class AttentionNetwork(nn.Module):
@@ -68,30 +70,19 @@ class AttentionNetwork(nn.Module):
         ]
         return Memory(*maps, *(torch.zeros(games, HIDDEN, device=self.device) for _ in range(2)))
 
-    def draw_counts(self, hidden: Tensor, gumbel: Tensor) -> Tensor:
-        """How many heads the next step uses, [B], from the hidden state that this one left."""
+    def forward(self, inputs: Inputs, memory: Memory, *, track: bool = False, skip_unused: bool = False) -> Outputs:
+        """One step. `track` moves batch normalisation's running statistics. `skip_unused` computes no masked head."""
+        keys, conv_hidden, conv_cell = self.vision(inputs.frames, memory.conv_hidden, memory.conv_cell, track)
+        one_hot = inputs.a_tm1[:, None] == torch.arange(self.num_actions, device=keys.device)
+        last_step = self.from_last_step(torch.cat([inputs.r_tm1[:, None], one_hot], -1))
+        attended = (self.heads.skipping_unused if skip_unused else self.heads)(memory.hidden, keys, inputs.counts)
+        gates = torch.addmm(last_step + attended.gates, memory.hidden, self.from_hidden.weight.T)
+        hidden, cell = lstm_cell(gates, memory.cell)
+
+        features = self.policy(hidden)
         if self.head_policy is None:
-            return torch.full(hidden.shape[:1], self.heads.count, device=hidden.device)
-        return 1 + draw(self.head_policy(hidden), gumbel)
-
-    def forward(self, inputs: Inputs, counts: Tensor, memory: Memory, *, lean: bool = False) -> Outputs:
-        """counts: [T, B], the heads that each step uses. `lean` skips the others where it would mask them."""
-        keys, conv_hidden, conv_cell = self.vision(inputs.frames, memory.conv_hidden, memory.conv_cell)
-        one_hot = inputs.a_tm1[..., None] == torch.arange(self.num_actions, device=counts.device)
-        last_step = self.from_last_step(torch.cat([inputs.r_tm1[..., None], one_hot], -1))
-
-        hidden, cell, steps = memory.hidden, memory.cell, []
-        for keys_t, counts_t, gates in zip(keys, counts, last_step, strict=True):
-            attended = (self.heads.lean if lean else self.heads)(hidden, keys_t, counts_t)
-            hidden, cell = lstm_cell(torch.addmm(gates + attended.gates, hidden, self.from_hidden.weight.T), cell)
-            steps.append((hidden, attended.queries, attended.maps))
-
-        hiddens, queries, maps = (torch.stack(series) for series in zip(*steps, strict=True))
-        features, memory = self.policy(hiddens), Memory(conv_hidden, conv_cell, hidden, cell)
-        return Outputs(self.actor(features), self.critic(features)[..., 0], hiddens, queries, keys, maps, memory)
-
-    def step(self, inputs: Inputs, memory: Memory, gumbel: Tensor, *, lean: bool = False) -> tuple[Tensor, Outputs]:
-        """Act once. inputs: T = 1. gumbel: [B, A + H]. Returns the actions and counts, [2, B], and the outputs."""
-        counts = self.draw_counts(memory.hidden, gumbel[:, self.num_actions :])
-        outputs = self(inputs, counts[None], memory, lean=lean)
-        return torch.stack([draw(outputs.logits[0], gumbel[:, : self.num_actions]), counts]), outputs
+            head_logits = torch.eye(self.heads.count, device=keys.device)[-1].log().expand(len(keys), -1)
+        else:
+            head_logits = self.head_policy(hidden)
+        values, memory = self.critic(features)[:, 0], Memory(conv_hidden, conv_cell, hidden, cell)
+        return Outputs(self.actor(features), head_logits, values, attended.queries, keys, attended.maps, memory)

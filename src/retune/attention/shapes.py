@@ -1,22 +1,18 @@
 """The shapes that flow through the real network, for the figure of its architecture."""
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from retune.attention.agent import build_network
 from retune.attention.config import AttentionConfig
-from retune.attention.network import Inputs
-from retune.attention.play import open_console
+from retune.attention.environment import make_env
+from retune.attention.network import AttentionNetwork, Inputs
 from retune.attention.vision import ConvBlock
-from retune.emulator.frames import crop
 
 
 def trace_shapes(config: AttentionConfig) -> dict[str, tuple[int, ...]]:
     """Pass one real frame through, and note each stage's output without its batch axis. The vision core comes first."""
-    seed = np.random.SeedSequence(0)
-    console = open_console(config, seed)
-    network, frame = build_network(config, console.num_actions, seed), torch.tensor(crop(console.screen))
+    env = make_env(config)
+    network, frame = AttentionNetwork(config, int(env.action_space.n)), torch.tensor(env.reset(seed=0)[0])  # type: ignore[attr-defined]
     shapes = {"frame": (1, *frame.shape)}
 
     def note(name: str, module: nn.Module, *, of_input: bool = False) -> None:
@@ -35,9 +31,10 @@ def trace_shapes(config: AttentionConfig) -> dict[str, tuple[int, ...]]:
     for name in ("policy", "actor", "critic", "head_policy"):
         if (module := getattr(network, name)) is not None:
             note(name, module)
-    inputs = Inputs(frame[None, None], torch.zeros(1, 1), torch.zeros(1, 1, dtype=torch.long))
+    inputs = Inputs(frame[None], torch.zeros(1), torch.tensor([0]), torch.tensor([config.heads]))
     with torch.no_grad():
-        _, outputs = network.step(inputs, network.empty_memory(1), torch.zeros(1, console.num_actions + config.heads))
-    for name in ("keys", "queries", "maps", "hidden"):
-        shapes[name] = tuple(getattr(outputs, name).shape[2:])
+        outputs = network(inputs, network.empty_memory(1))
+    for name in ("keys", "queries", "maps"):
+        shapes[name] = tuple(getattr(outputs, name).shape[1:])
+    shapes["hidden"] = tuple(outputs.memory.hidden.shape[1:])
     return shapes | {"parameters": (sum(parameter.numel() for parameter in network.parameters()),)}

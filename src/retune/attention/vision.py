@@ -33,8 +33,8 @@ def lstm_cell(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
 class ConvBlock(nn.Module):
     """Convolution, batch normalisation and ReLU.
 
-    Acting and learning both normalise by the running statistics, so they compute one policy. A pass that
-    learns notes its batch's statistics, and `refresh` takes them in after the optimiser's step.
+    In training, a step is normalised by its own statistics over the parallel games, and the gradient passes through
+    them. Evaluation uses the running statistics.
     """
 
     mean: Tensor
@@ -48,16 +48,10 @@ class ConvBlock(nn.Module):
         self.register_buffer("mean", torch.zeros(outputs))
         self.register_buffer("variance", torch.ones(outputs))
 
-    def forward(self, x: Tensor) -> Tensor:
-        x = self.conv(x)
-        if torch.is_grad_enabled():
-            self._noted = torch.batch_norm_update_stats(x.detach(), None, None, 0.0)
-        return functional.batch_norm(x, self.mean, self.variance, self.scale, self.shift).relu_()
-
-    def refresh(self) -> None:
-        mean, variance = self._noted
-        self.mean.lerp_(mean, _MOMENTUM)
-        self.variance.lerp_(variance, _MOMENTUM)
+    def forward(self, x: Tensor, track: bool = False) -> Tensor:
+        """`track` moves the running statistics. Acting does that, so that each step counts once."""
+        running = (self.mean, self.variance) if track or not self.training else (None, None)
+        return functional.batch_norm(self.conv(x), *running, self.scale, self.shift, self.training, _MOMENTUM).relu_()
 
 
 class Vision(nn.Module):
@@ -69,28 +63,21 @@ class Vision(nn.Module):
         split = 3 if conv_lstm == "between" else 4
         self.memory_shape = (64, 11, 8) if conv_lstm == "between" else (CONTENT, ROWS, COLUMNS)
         channels = self.memory_shape[0]
-        self.below = nn.Sequential(*blocks[:split])
+        self.below = nn.ModuleList(blocks[:split])
         self.from_input = nn.Conv2d(channels, 4 * channels, 3, padding=1)
         self.from_hidden = nn.Conv2d(channels, 4 * channels, 3, padding=1, bias=False)
-        self.above = nn.Sequential(*blocks[split:])
+        self.above = nn.ModuleList(blocks[split:])
         self.register_buffer("basis", spatial_basis(), persistent=False)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def forward(self, frames: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """From frames [T, B, 206, 158] of bytes to keys [T, B, 40, 320], which are the values too.
-
-        Only the ConvLSTM's own recurrence goes step by step.
-        """
-        steps = frames.shape[:2]
-        pixels = frames.flatten(0, 1)[..., None].float().div_(255).permute(0, 3, 1, 2)
-        outputs = []
-        for gates in self.from_input(self.below(pixels)).split(steps[1]):
-            hidden, cell = lstm_cell(gates + self.from_hidden(hidden), cell)
-            outputs.append(hidden)
-        content = self.above(torch.cat(outputs)).permute(0, 2, 3, 1).reshape(*steps, ROWS * COLUMNS, CONTENT)
-        return torch.cat([content, self.basis.expand(*steps, -1, -1)], -1), hidden, cell
-
-    def refresh(self) -> None:
-        for block in self.modules():
-            if isinstance(block, ConvBlock):
-                block.refresh()
+    def forward(self, frames: Tensor, hidden: Tensor, cell: Tensor, track: bool = False) -> tuple[Tensor, Tensor, Tensor]:
+        """From frames [B, 206, 158] of bytes to keys [B, 40, 320], which are the values too, and the new memory."""
+        x = frames[..., None].float().div_(255).permute(0, 3, 1, 2)
+        for block in self.below:
+            x = block(x, track)
+        hidden, cell = lstm_cell(self.from_input(x) + self.from_hidden(hidden), cell)
+        x = hidden
+        for block in self.above:
+            x = block(x, track)
+        content = x.permute(0, 2, 3, 1).reshape(len(frames), ROWS * COLUMNS, CONTENT)
+        return torch.cat([content, self.basis.expand(len(frames), -1, -1)], -1), hidden, cell

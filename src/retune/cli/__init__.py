@@ -1,9 +1,11 @@
 """The `retune` command. Each subcommand imports what it needs when it runs, so that the command starts quickly."""
 
 import sys
+from typing import Annotated
 
 import typer
 
+from retune import __version__
 from retune.cli import analysis, batches, kit, reproduce
 from retune.cli.output import errors
 from retune.errors import RetuneError
@@ -19,10 +21,14 @@ for command in (
     batches.sweep,
     batches.status,
     analysis.export,
+    analysis.advise,
     analysis.thc,
+    analysis.sensitivity,
+    analysis.compare,
     analysis.site,
-    reproduce.claims,
+    analysis.claims,
     reproduce.fidelity,
+    kit.watch,
     kit.parameters,
     kit.init,
 ):
@@ -30,9 +36,16 @@ for command in (
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(kit.lab)
 
 
+@app.callback(invoke_without_command=True)
+def _options(version: Annotated[bool, typer.Option("--version", help="Show the version, and stop.")] = False) -> None:
+    if version:
+        print(f"retune {__version__}")
+        raise typer.Exit
+
+
 def main() -> None:
     try:
         app(prog_name="retune")
     except RetuneError as error:
-        errors.print(f"Error: {error}")
+        errors.print(f"Error: {getattr(error, 'for_command_line', error.__str__)()}")
         sys.exit(2)

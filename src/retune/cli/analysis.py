@@ -1,100 +1,159 @@
-"""`retune export`, `retune thc` and `retune site`."""
+"""The commands that read a SOURCE."""
 
+import tempfile
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from retune.cli.batches import Runs
+from retune.cli.batches import commas
 from retune.cli.output import console, errors
+from retune.cli.reproduce import Out, list_made, run_notebook
+from retune.cli.sources import Source, reads_source
 from retune.errors import ConfigError
+from retune.files import NOTEBOOKS
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Source = Annotated[
-    str, typer.Argument(help="published, bundled, a runs folder, a sweep file, or a CSV or Parquet file.")
-]
-Scores = Annotated[str | None, typer.Option(help="training or evaluation returns. Default for runs: training.")]
-Columns = Annotated[list[str] | None, typer.Option("--column", metavar="OURS=YOURS", help="Name a file's column.")]
-Ignore = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="A file's column that is not a parameter.")]
-Reference = Annotated[Path | None, typer.Option(help="A file of game, random and human (or low and high) scores.")]
+    from retune.stats.text import Reading
 
 
 class Format(StrEnum):
     table = "table"
     csv = "csv"
+    markdown = "markdown"
+    latex = "latex"
 
 
-def _load(
-    source: str, runs: Path, scores: str | None, columns: list[str] | None, ignore: list[str] | None
-) -> "pd.DataFrame":
-    from retune.results import load
-
-    for pair in columns or []:
-        if "=" not in pair:
-            raise ConfigError(f"--column {pair}: write it as OURS=YOURS, such as score=eval/return")
-    mapped = dict(pair.split("=", 1) for pair in columns or [])
-    return load(source, runs_dir=runs, scores=scores, columns=mapped, ignore=ignore or [])
+Form = Annotated[Format, typer.Option("--format", case_sensitive=False)]
+Across = Annotated[str, typer.Option(help="The settings: game, agent, regime or any other column.")]
+Figures = Annotated[Path | None, typer.Option("--out", help="Also draw the figures, into this folder.", metavar="DIR")]
 
 
-def export(
-    source: Source,
-    output: Annotated[Path, typer.Option("--output", "-o", help="TABLE.csv or TABLE.parquet")],
-    runs: Runs = Path("runs"),
-    scores: Scores = None,
-    column: Columns = None,
-    ignore: Ignore = None,
-) -> None:
+def _load(source: Source, form: Format) -> "pd.DataFrame":
+    """Standard output has nothing but the table, unless that is for reading."""
+    return source.load(console if form is Format.table else errors)
+
+
+def _show(result: "pd.DataFrame", reading: "Reading", form: Format) -> None:
+    from retune.results.writing import sheet_safe
+
+    if form is Format.table:
+        console.print(str(reading))
+        return
+    texts = {Format.markdown: reading.markdown, Format.latex: reading.latex}
+    print(texts[form]() if form in texts else sheet_safe(result).to_csv(index=False).rstrip("\n"))
+    errors.print(*reading.below, sep="\n")
+
+
+def _through_notebook(notebook: str, table: "pd.DataFrame", out: Path, *, echo: bool = False, **parameters: Any) -> list[Path]:
+    """Run an analysis notebook on a table that has been read already."""
+    from retune.results.writing import write_table
+
+    with tempfile.TemporaryDirectory() as scratch:
+        write_table(table, file := Path(scratch, "results.parquet"))
+        parameters = {name: str(value) for name, value in parameters.items() if value is not None}
+        return run_notebook(NOTEBOOKS / f"{notebook}.ipynb", out, Path(notebook).name, parameters | {"source": str(file)}, echo=echo)
+
+
+@reads_source
+def export(source: Source, output: Annotated[Path, typer.Option("--output", "-o", help="TABLE.csv or TABLE.parquet")]) -> None:
     """Write the results table."""
+    from retune.results.readers import reads
     from retune.results.writing import check_suffix, write_table
 
     check_suffix(output)
-    if output.resolve() == Path(source).resolve():
-        raise ConfigError(f"{output} is the source. Write the table to another file.")
-    table = _load(source, runs, scores, column, ignore)
+    for path in (Path(name).expanduser() for name in source.paths):
+        if reads(path, output):
+            raise ConfigError(f"{output} is the source, or part of it. Write the table to another place.")
+    table = source.load(console)
     write_table(table, output)
-    console.print(*table.attrs["notes"], f"Wrote {len(table):,} rows to {output}.", sep="\n")
+    console.print(f"Wrote {len(table):,} rows to {output}.")
 
 
+@reads_source
+def advise(
+    source: Source,
+    across: Across = "game",
+    form: Form = Format.table,
+    min_gain: Annotated[float | None, typer.Option(help="The smallest gain in normalised score worth having. Default: 0.02.")] = None,
+    few_games: Annotated[bool, typer.Option("--few-games", help="Instead: what is lost by tuning on a few games?")] = False,
+    tune_on: Annotated[list[str] | None, typer.Option(metavar="GAMES", help="Instead: what is lost by tuning on these?")] = None,
+    budget: Annotated[int | None, typer.Option(min=1, metavar="RUNS", help="Instead: how to spend so many runs?")] = None,
+) -> None:
+    """For each hyper-parameter: keep the default, change it once, or retune it in each setting?"""
+    from retune import stats
+    from retune.stats import text
+
+    if (budget and (few_games or tune_on)) or (across != "game" and (budget or few_games or tune_on)):
+        raise ConfigError("Give one of --across, --few-games, --tune-on and --budget.")
+    table, options = _load(source, form), source.scale | ({} if min_gain is None else {"min_gain": min_gain})
+    if budget:
+        _show(result := stats.budget(table, budget, **options), text.budget_reading(result), form)
+    elif few_games or tune_on:
+        _show(result := stats.tuning_loss(table, commas(tune_on), **source.scale), text.tuning_loss_reading(result), form)
+    else:
+        _show(result := stats.advise(table, across, **options), text.advice_reading(result), form)
+
+
+@reads_source
 def thc(
     source: Source,
-    across: Annotated[str, typer.Option(help="game, agent, regime or any other column.")] = "game",
-    form: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.table,
+    across: Across = "game",
+    form: Form = Format.table,
     interval: Annotated[str | None, typer.Option(help="std, iqm or t. Default: std across games, else iqm.")] = None,
-    reference: Reference = None,
     shuffles: Annotated[int, typer.Option(min=0, help="For the noise floor; 0 leaves it out.")] = 100,
-    runs: Runs = Path("runs"),
-    scores: Scores = None,
-    column: Columns = None,
-    ignore: Ignore = None,
 ) -> None:
-    """Which hyper-parameters must be tuned again? THC, its noise floor and the cost of not retuning."""
+    """Do a hyper-parameter's values rank alike in every setting? THC, its noise floor and the cost of not retuning."""
     from retune import stats
-    from retune.results.writing import sheet_safe
-    from retune.stats.text import report_text
+    from retune.stats.text import thc_reading
 
-    table = _load(source, runs, scores, column, ignore)
-    report = stats.thc(table, across, interval=interval, reference=reference, shuffles=shuffles)
-    if form is Format.csv:
-        print(sheet_safe(report).to_csv(index=False), end="")
-        errors.print(*report.attrs["notes"], sep="\n")
-    else:
-        console.print(report_text(report))
+    report = stats.thc(_load(source, form), across, interval=interval, shuffles=shuffles, **source.scale)
+    _show(report, thc_reading(report), form)
 
 
-def site(
-    source: Source = "published",
-    out: Annotated[Path, typer.Option("--out", metavar="DIR")] = Path("site"),
-    reference: Reference = None,
-    runs: Runs = Path("runs"),
-    scores: Scores = None,
-    column: Columns = None,
-    ignore: Ignore = None,
-) -> None:
+@reads_source
+def sensitivity(source: Source, form: Form = Format.table, out: Figures = None) -> None:
+    """How much does each agent depend on tuning in every game, over all hyper-parameters at once?"""
+    from retune import stats
+    from retune.stats.text import sensitivity_reading
+
+    result = stats.sensitivity(_load(source, form), **source.scale)
+    _show(result, sensitivity_reading(result), form)
+    if out:
+        from retune.figures.sensitivity import sensitivity_plane
+
+        sensitivity_plane(result).save(out, "sensitivity")
+        errors.print(f"Made {out / 'sensitivity.png'}, with its PDF and CSV.")
+
+
+@reads_source
+def compare(source: Source, form: Form = Format.table, out: Figures = None) -> None:
+    """Which agent is better? IQM, mean, median, optimality gap and probability of improvement, with intervals."""
+    from retune import stats
+    from retune.stats.text import comparison_reading
+
+    result = stats.compare(table := _load(source, form), **source.scale)
+    _show(result, comparison_reading(result), form)
+    if out:
+        _through_notebook("compare", table, out, **source.scale)
+        errors.print("Made:", *(f"  {path}" for path in sorted(out.glob("compare*"))), sep="\n")
+
+
+@reads_source
+def site(source: Source, out: Annotated[Path, typer.Option("--out", metavar="DIR")] = Path("site")) -> None:
     """Build a static site for exploring any results."""
     from retune.site.build import build_site, check_folder
 
     check_folder(out)
-    console.print(f"Open {build_site(_load(source, runs, scores, column, ignore), out, reference)} in a browser.")
+    console.print(f"Open {build_site(source.load(console), out, **source.scale)} in a browser.")
+
+
+@reads_source
+def claims(source: Source, out: Out = Path("figures")) -> None:
+    """Check each statement of the consistency paper against results."""
+    if source.reference or source.normalise != "auto":
+        raise ConfigError("The claims are about human-normalised scores, so they take no other scale.")
+    list_made(_through_notebook("consistency/claims", source.load(console), out, echo=True))

@@ -8,11 +8,12 @@ from typing import Annotated
 import typer
 
 from retune.cli.output import console
-from retune.config import RunConfig
+from retune.config import AgentConfig, RunConfig
 from retune.errors import ConfigError, DataError
 from retune.sweeps import estimate
+from retune.sweeps.lists import expected_runs
 from retune.sweeps.local import LocalSweep, forget_failures
-from retune.sweeps.plan import Plan, expected_runs, plan
+from retune.sweeps.plan import Plan, plan
 from retune.sweeps.progress import run_with_progress
 
 _LISTED = 20
@@ -24,6 +25,11 @@ Filter = Annotated[list[str] | None, typer.Option(rich_help_panel=_FILTERS, show
 class Executor(StrEnum):
     local = "local"
     slurm = "slurm"
+
+
+def commas(typed: list[str] | None) -> list[str] | None:
+    """The values of an option that may be repeated, or separated by commas."""
+    return [value.strip() for value in ",".join(typed).split(",")] if typed else None
 
 
 def sweep(
@@ -40,12 +46,12 @@ def sweep(
     slurm: Annotated[Path | None, typer.Option(help="A YAML file of these settings.", rich_help_panel=_SLURM)] = None,
     partition: Annotated[str | None, typer.Option(rich_help_panel=_SLURM)] = None,
     account: Annotated[str | None, typer.Option(rich_help_panel=_SLURM)] = None,
-    time: Annotated[str | None, typer.Option(help="Of each job: minutes, or H:M:S.", rich_help_panel=_SLURM)] = None,
+    time: Annotated[str | None, typer.Option(help="Of each job: minutes, or as 4:00:00.", rich_help_panel=_SLURM)] = None,
     gpus: Annotated[int | None, typer.Option(help="For each job.", rich_help_panel=_SLURM)] = None,
 ) -> None:
     """Train a sweep's runs. Finished ones are kept, interrupted ones continue and failed ones are tried again."""
     filters = {"agent": agent, "regime": regime, "game": game, "seed": seed, "hyperparameter": hyperparameter}
-    only = {name: [value.strip() for value in ",".join(typed).split(",")] for name, typed in filters.items() if typed}
+    only = {name: commas(typed) for name, typed in filters.items() if typed}
     cluster = {"partition": partition, "account": account, "time": time, "gpus": gpus}
     if executor is Executor.local and (slurm or any(value is not None for value in cluster.values())):
         raise ConfigError("Slurm's options need --executor slurm.")
@@ -57,9 +63,7 @@ def sweep(
 
     settings = SlurmSettings.read(slurm, cluster | {"workers": workers})
     if unfinished := _announce(study):
-        console.print(
-            str(estimate.estimate(unfinished, min(settings.workers, len(unfinished)), gpus_each=settings.gpus))
-        )
+        _expect(unfinished, min(settings.workers, len(unfinished)), settings.gpus)
         if not dry_run:
             forget_failures(study)
             jobs = submit(study, settings)
@@ -69,24 +73,33 @@ def sweep(
 def _announce(study: Plan) -> list[RunConfig]:
     unfinished, count = study.unfinished(), len(study.configs)
     shared = f" ({study.listed:,} listed; a setting that is shared trains once)" if study.listed > count else ""
+    notebook = study.notebook
+    whose = "your own code" if notebook.code else "the kit's code"
+    console.print(f"Notebook: {notebook.path} ({whose}{f', {notebook.code}' * bool(notebook.code)})")
     console.print(f"{count:,} runs{shared}: {count - len(unfinished):,} finished, {len(unfinished):,} to train.")
     return unfinished
+
+
+def _expect(configs: list[RunConfig], workers: int, gpus_each: int | None = None) -> None:
+    if isinstance(configs[0], AgentConfig):
+        console.print(str(estimate.estimate(configs, workers, gpus_each=gpus_each)))
+    else:
+        console.print(f"{workers} at once. The time and memory that your notebook takes are not known beforehand.")
 
 
 def train(study: Plan, workers: int | None = None, *, dry_run: bool = False) -> int:
     """Train a plan on this machine, and return the exit status: 1 if a run failed, 130 if it was stopped."""
     for config, folder in zip(study.configs, study.folders(), strict=True):
-        if config.keep_weights and folder.done:
+        if isinstance(config, AgentConfig) and config.keep_weights and folder.done:
             folder.require_weights()
     if not (unfinished := _announce(study)):
         return 0
     workers = min(workers or estimate.room(unfinished), len(unfinished))
-    console.print(str(estimate.estimate(unfinished, workers)))
+    _expect(unfinished, workers)
     if dry_run:
         return 0
-    study.save()
     forget_failures(study)
-    local = LocalSweep(study, workers)
+    local = LocalSweep(study.save(), workers)
     if local.waiting:
         run_with_progress(local, console)
     if local.done == local.total:
@@ -101,26 +114,29 @@ def status(
     runs: Runs = Path("runs"),
 ) -> None:
     """Count the runs that are done, running and failed, with the cause of each failure."""
+    lines: list[str] = []
     if file:
         folders = plan(file, runs).folders()
     elif runs.is_dir():
-        folders = expected_runs(runs)
+        folders = expected_runs(runs, lines)
     else:
         raise DataError(f"There is no folder {runs}. Name the runs folder with --runs.")
     states = {folder: folder.state() for folder in folders}
     counts = Counter(states.values())
     summary = (f"{counts[state]:,} {state}" for state in ("done", "running", "failed", "interrupted", "waiting"))
-    console.print(f"{len(folders):,} runs: {', '.join(summary)}")
+    console.print(f"{len(folders):,} runs: {', '.join(summary)}" + f", {counts['damaged']:,} damaged" * ("damaged" in counts))
 
     done = [folder for folder, state in states.items() if state == "done"]
-    diverged = [folder for folder in done if folder.result()["diverged_iteration"] is not None]
-    lines = [f"diverged  {folder.path.name}: counts as random play" for folder in diverged[:_LISTED]]
+    diverged = [folder for folder in done if folder.result().diverged_iteration is not None]
+    lines += [f"diverged  {folder.path.name}: counts as random play" for folder in diverged[:_LISTED]]
+    for folder in [folder for folder, state in states.items() if state == "damaged"][:_LISTED]:
+        lines.append(f"damaged   {folder.damage()}. Copy it again, or let its sweep train it again.")
     for folder in [folder for folder, state in states.items() if state == "running"][:_LISTED]:
         lines.append(f"running   {folder.path.name}: {folder.progress():.0%}")
     for folder in [folder for folder, state in states.items() if state == "failed"][:_LISTED]:
         lines.append(f"failed    {folder.path.name}: {folder.failure.read_text(encoding='utf-8')}")
         lines.append(f"          {folder.notebook if folder.notebook.exists() else folder.path}")
-    if max(len(diverged), counts["running"], counts["failed"]) > _LISTED:
+    if max(len(diverged), counts["running"], counts["failed"], counts["damaged"]) > _LISTED:
         lines.append(f"Only the first {_LISTED} of each kind are listed; {len(diverged):,} runs diverged in all.")
     for line in lines:
         console.print(line)

@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 from pathlib import Path
-from typing import Annotated, get_args
+from typing import Annotated, Literal, get_args, get_origin
 
 import typer
 
@@ -38,7 +38,24 @@ def lab(context: typer.Context) -> None:
     os.execv(sys.executable, [sys.executable, "-m", "jupyterlab", *options, *context.args])
 
 
-def parameters(agent: Annotated[str, typer.Argument(help="der, drq_eps, tda or dtda")]) -> None:
+def watch(
+    run: Annotated[Path, typer.Argument(help="The folder of a run that kept its weights.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="GAME.gif or GAME.mp4")],
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Of the episode.")] = 0,
+    max_steps: Annotated[int, typer.Option(min=1, help="The film ends here, if the episode has not.")] = 2000,
+    trust: Annotated[bool, typer.Option("--trust", help="Run the code in the run's folder, if that is needed.")] = False,
+) -> None:
+    """Record an episode by a trained agent. TDA and DTDA are shown with their attention."""
+    from retune.watch import film
+
+    steps, score = film(run, output, seed=seed, max_steps=max_steps, trust=trust)
+    console.print(f"Wrote {steps:,} steps to {output}. The score is {score:,g}.")
+
+
+def parameters(
+    agent: Annotated[str, typer.Argument(help="der, drq_eps, tda or dtda")],
+    game: Annotated[str | None, typer.Option(help="Outside Atari, some defaults differ.")] = None,
+) -> None:
     """List an agent's parameters, with their defaults and what they may be."""
     families = {
         name: family for family in FAMILIES.values() for name in get_args(family.parameters()["agent"].annotation)
@@ -47,7 +64,7 @@ def parameters(agent: Annotated[str, typer.Argument(help="der, drq_eps, tda or d
         raise ConfigError(
             f"agent: {agent!r} is not one of {', '.join(families)}. Did you mean {nearest(agent, families)}?"
         )
-    config = families[name].parse({"agent": name})
+    config = families[name].parse({"agent": name, "game": game})
     for parameter, field in config.parameters().items():
-        choices = f": {', '.join(get_args(field.annotation))}" if get_args(field.annotation) else ""
-        console.print(f"{parameter:22}{getattr(config, parameter)!s:13}{field.description}{choices}")
+        choices = f": {', '.join(get_args(field.annotation))}" if get_origin(field.annotation) is Literal else ""
+        console.print(f"{parameter:22}{getattr(config, parameter)!s:15}{field.description}{choices}")

@@ -1,4 +1,4 @@
-"""`retune reproduce`, `retune claims` and `retune fidelity`: train what is needed, then run a notebook."""
+"""`retune reproduce` and `retune fidelity`: train what is needed, then run a notebook."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -24,27 +24,28 @@ class Paper(StrEnum):
 class Scale(StrEnum):
     published = "published"
     quick = "quick"
+    mini = "mini"
     benchmark = "100k"
     paper = "paper"
 
 
-def _run(notebook: Path, out: Path, name: str, parameters: dict[str, Any]) -> list[Path]:
+def run_notebook(notebook: Path, out: Path, name: str, parameters: dict[str, Any], *, echo: bool = True) -> list[Path]:
     """Execute an analysis notebook, pass on what it prints, and return the files that it made."""
-    from retune.notebook.execute import execute
+    from retune.sweeps.execute import execute
 
     executed = execute(notebook, parameters | {"out_dir": str(out.absolute()), "name": name}, out / f"{name}.ipynb")
     for cell in executed.cells:
         for output in cell.get("outputs", []):
-            if output.get("name") == "stdout":
+            if output.get("name") == "stdout" and echo:
                 console.print(output["text"].rstrip())
     return [path for suffix in ("png", "pdf", "csv", "ipynb") if (path := out / f"{name}.{suffix}").exists()]
 
 
 def _draw(figure: PaperFigure, out: Path, scale: str, **parameters: Any) -> list[Path]:
-    title = f"Figure {figure.number}: {figure.title}" + f" ({scale} scale)" * (scale in ("quick", "100k"))
+    title = f"Figure {figure.number}: {figure.title}" + f" ({scale} scale)" * (scale in ("quick", "mini", "100k"))
     console.print(f"Drawing {title}" + f" from the {scale} runs" * (scale in ("published", "bundled")) + " ...")
     name = f"{figure.paper}-figure-{figure.number}-{scale}"
-    made = _run(figure.notebook, out, name, figure.parameters | parameters | {"title": title})
+    made = run_notebook(figure.notebook, out, name, figure.parameters | parameters | {"title": title})
     console.print(f"  {made[0]}")
     return made
 
@@ -68,7 +69,7 @@ def _draw_ready(figure: PaperFigure, out: Path, scale: Scale) -> list[Path]:
     return _draw(figure, out, "published", source="published", **figure.ready)
 
 
-def _list(made: list[Path]) -> None:
+def list_made(made: list[Path]) -> None:
     console.print("Made:", *(f"  {path}" for path in made), sep="\n")
 
 
@@ -82,9 +83,11 @@ def reproduce(
 ) -> None:
     """Draw a figure: from the authors' runs (published), or by training for minutes (quick) or in full."""
     figure, made, status = find(paper or Paper.consistency, name), [], 0
-    if figure.paper == "heads" and scale in (Scale.published, Scale.benchmark):
-        lack = "published runs" if scale is Scale.published else "100k regime"
+    if figure.paper == "heads" and scale in (Scale.published, Scale.mini, Scale.benchmark):
+        lack = {Scale.published: "published runs", Scale.mini: "small environments"}.get(scale, "100k regime")
         raise ConfigError(f"The heads paper has no {lack}. Its scales are quick and paper.")
+    if scale is Scale.mini and not figure.sweep(scale).exists():
+        raise ConfigError("The mini scale has Figures 1 and 3.")
     trains = scale is not Scale.published and figure.stem != "architecture"
     if dry_run:
         if trains:
@@ -102,7 +105,7 @@ def reproduce(
         status = train(study)
         if status != 130 and len(study.unfinished()) < len(study.configs):
             made += _draw(figure, out, scale, source=str(figure.sweep(scale)), runs_dir=str(runs.absolute()))
-    _list(made)
+    list_made(made)
     if paper is None:
         number = figure.number
         console.print(f"This is the consistency paper's Figure {number}. The heads paper has one too:")
@@ -110,14 +113,6 @@ def reproduce(
             f"  make reproduce-figure-{number} PAPER=heads   (or: retune reproduce figure-{number} --paper heads)"
         )
     raise typer.Exit(status)
-
-
-def claims(
-    source: Annotated[str, typer.Argument(help="published, a runs folder or a results file.")] = "published",
-    out: Out = Path("figures"),
-) -> None:
-    """Check each statement of the consistency paper against results."""
-    _list(_run(NOTEBOOKS / "consistency" / "claims.ipynb", out, "claims", {"source": source}))
 
 
 def fidelity(
@@ -130,4 +125,4 @@ def fidelity(
     if status := train(plan(PARAMS / f"{name}.yaml", runs)):
         raise typer.Exit(status)
     parameters = {"source": str(PARAMS / f"{name}.yaml"), "runs_dir": str(runs.absolute())}
-    _list(_run(NOTEBOOKS / "consistency" / "fidelity.ipynb", out, name, parameters))
+    list_made(run_notebook(NOTEBOOKS / "consistency" / "fidelity.ipynb", out, name, parameters))

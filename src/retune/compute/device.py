@@ -6,22 +6,22 @@ import platform
 
 import torch
 
-from retune.config import RunConfig
+from retune.config import AgentConfig
 from retune.errors import ConfigError
-from retune.machine import PROCESS_BYTES, free_memory
+from retune.machine import check_cuda, free_memory
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
-def prepare(config: RunConfig) -> torch.device:
-    """The device to train on. A run that will not fit on it is refused here, before it starts."""
+def prepare(config: AgentConfig, needed: int) -> torch.device:
+    """The device to train on. A run whose tensors need more bytes than it has free is refused before it starts."""
     device = choose(config.device)
     torch.set_num_threads(config.threads)
     if device.type == "cuda":
         torch.cuda.set_device(device)
-        needed, free = config.memory_bytes(), torch.cuda.mem_get_info(device)[0]
+        free = torch.cuda.mem_get_info(device)[0]
     else:
-        needed, free = config.memory_bytes() + PROCESS_BYTES, free_memory()
+        free = free_memory()
     if needed > free:
         raise ConfigError(
             f"This run needs about {needed / 1e9:,.1f} GB of memory and {device} has {free / 1e9:,.1f} GB free. "
@@ -31,6 +31,8 @@ def prepare(config: RunConfig) -> torch.device:
 
 
 def choose(name: str) -> torch.device:
+    if name != "cpu":
+        check_cuda()
     device = torch.device(("cuda" if torch.cuda.is_available() else "cpu") if name == "auto" else name)
     if device.type == "cpu":
         torch.set_flush_denormal(True)  # Adam's moments of dead units decay into denormals, which are slow
@@ -55,3 +57,8 @@ def _keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_M_TRIM_THRESHOLD, 512 << 20)
+
+
+def describe(device: torch.device) -> dict[str, str | None]:
+    """The device, for run.json."""
+    return {"hardware": torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu", "cuda": torch.version.cuda}

@@ -1,6 +1,6 @@
 """Moving values into tensors that stay where they are, as a CUDA graph needs them to."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,16 +15,21 @@ def upload(target: Tensor, values: np.ndarray) -> None:
 
 
 @torch.no_grad()
-def fill(target: Any, source: Any) -> None:
+def copy_into(target: Any, source: Any) -> None:
     """Copy saved arrays into a tensor, or into a dict or list of them of the same shape."""
     if isinstance(target, Tensor):
         target.copy_(source if isinstance(source, Tensor) else torch.from_numpy(np.asarray(source)))
     elif isinstance(target, Mapping):
         for name, part in target.items():
-            fill(part, source[name])
+            copy_into(part, source[name])
     else:
         for part, saved in zip(target, source, strict=True):
-            fill(part, saved)
+            copy_into(part, saved)
+
+
+def norm(tensors: Sequence[Tensor]) -> Tensor:
+    """The Euclidean norm of all of them together. A sparse tensor counts by the rows that it lists."""
+    return torch.stack(torch._foreach_norm([t.values() if t.is_sparse else t for t in tensors])).norm()
 
 
 @contextmanager

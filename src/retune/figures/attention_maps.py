@@ -5,21 +5,18 @@ from pathlib import Path
 from typing import Any
 
 import cv2
-import imageio.v2 as imageio
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from retune.attention.geometry import COLUMNS, centres, spread
-from retune.attention.recording import Recording
-from retune.errors import DataError
+from retune.results.recording import Recording
+from retune.figures.film import STEPS_PER_SECOND, write_film
 from retune.figures.style import Drawing, finish, styled
-from retune.files import atomic
 from retune.stats.attention import entropy
 
 _WHAT, _WHERE = np.array([86, 180, 233]), np.array([255, 140, 0])
 _DIM = 0.25  # the brightness of what a head ignores
-_STEPS_PER_SECOND = 15  # the console's own pace
 
 
 def overlay(screen: np.ndarray, cells: np.ndarray, what: np.ndarray | None = None) -> np.ndarray:
@@ -97,15 +94,6 @@ def export_film(
     recording: Recording, path: str | Path, steps: range | None = None, *, what_where: bool = False
 ) -> Path:
     """Write some or all steps of a game as a .gif or an .mp4."""
-    path, steps = Path(path), steps or range(len(recording))
-    rate = _STEPS_PER_SECOND / steps.step
-    formats: dict[str, dict[str, Any]] = {
-        ".gif": {"duration": 1000 / rate, "loop": 0},
-        ".mp4": {"fps": rate, "macro_block_size": 2},
-    }
-    if path.suffix.lower() not in formats:
-        raise DataError(f"{path}: a film is written as .gif or .mp4")
-    with atomic(path) as scratch, imageio.get_writer(scratch, **formats[path.suffix.lower()]) as film:
-        for step in steps:
-            film.append_data(film_frame(recording, step, what_where=what_where))
-    return path
+    steps = steps or range(len(recording))
+    frames = (film_frame(recording, step, what_where=what_where) for step in steps)
+    return write_film(frames, Path(path), STEPS_PER_SECOND / steps.step)

@@ -125,12 +125,13 @@ def aggregate_figure(
     *,
     metric: str = "IQM",
     reference: Reference = None,
+    normalise: str = "auto",
     title: str = "Aggregate score for each value",
 ) -> Drawing:
     """One hyper-parameter's aggregate over the games: a column for each regime, curves above and their ends below."""
     if table["hyperparameter"].nunique() != 1:
         raise DataError("This figure shows one hyper-parameter. Select one.")
-    scale = scale_for(final_scores(table), reference)
+    scale = scale_for(final_scores(table), reference, normalise)
     curves, look = aggregate_curves(scale(table), [metric]), looks(table["value"].unique())
     if curves.empty:
         raise DataError("No game has runs of every value, so there is nothing to aggregate.")

@@ -13,12 +13,12 @@ from retune.figures.curves import aggregate_figure, learning_curves
 from retune.figures.fidelity import over_published
 from retune.figures.style import Drawing
 from retune.games import ATARI_100K
-from retune.results import final_scores, load
+from retune.results import final_scores, load, summary
 from retune.results.normalise import scale_for
-from retune.results.table import ordered
-from retune.stats import thc
+from retune.results.table import LONE, ordered
+from retune.stats import advise, thc
 from retune.stats.bootstrap import METRICS
-from retune.stats.text import report_text
+from retune.stats.text import advice_reading, thc_reading
 
 _CHOICES = ("agent", "regime", "hyperparameter", "game")
 
@@ -32,14 +32,15 @@ class Explorer:
     """Show `box`. Each menu offers only what the menus before it leave."""
 
     def __init__(self, source: str = "published") -> None:
-        wide = {"style": {"description_width": "8em"}}
+        wide = {"style": {"description_width": "10em"}}
         sources = ["published", "bundled", *["runs"] * Path("runs").is_dir()]
         self.source = widgets.Combobox(source, options=sources, description="source", continuous_update=False, **wide)
         self.menus = {name: widgets.Dropdown(description=name, **wide) for name in _CHOICES}
         self.metric = widgets.Dropdown(options=list(METRICS), description="metric", **wide)
-        self.view = widgets.VBox()
+        self.view, self.reload = widgets.VBox(), widgets.Button(description="Read again", tooltip="Look for new runs")
+        self.reload.on_click(lambda _: self._refresh(reload=True))
         controls = [self.source, *self.menus.values(), self.metric]
-        self.box = widgets.VBox([widgets.HBox(controls, layout={"flex_flow": "row wrap"}), self.view])
+        self.box = widgets.VBox([widgets.HBox([*controls, self.reload], layout={"flex_flow": "row wrap"}), self.view])
         self.table, self._busy = pd.DataFrame(), False
         for control in controls:
             control.observe(lambda change: self._refresh(reload=change["owner"] is self.source), "value")
@@ -54,12 +55,16 @@ class Explorer:
                 self.table = pd.DataFrame()
                 self.table = _published() if self.source.value == "published" else load(self.source.value)
                 self._reference = scale_for(final_scores(self.table)).ends if self._foreign() else None
+                self._summary = summary(self.table)
+            shown.append(_text(self._summary))
             for part in self._parts(*self._narrow()):
                 shown.append(
                     _text(part) if isinstance(part, str) else widgets.Image(value=part._repr_png_(), layout=_FIT)
                 )
         except RetuneError as error:
             shown.append(_text(str(error)))
+            for menu in self.menus.values() if self.table.empty else ():
+                menu.options = []
         finally:
             self._busy = False
         for old in self.view.children:
@@ -83,7 +88,9 @@ class Explorer:
     def _parts(self, sweep: pd.DataFrame, game: str) -> Iterator[Drawing | str]:
         yield learning_curves(sweep, games=[game], title="In one game")
         yield aggregate_figure(sweep, metric=self.metric.value, reference=self._reference, title="Over all games")
-        yield report_text(thc(sweep, reference=self._reference))
+        if sweep["hyperparameter"].iloc[0] != LONE[0]:
+            yield str(advice_reading(advise(sweep, reference=self._reference)))
+            yield str(thc_reading(thc(sweep, reference=self._reference)))
         comparable = sweep["agent"].iloc[0] in ("der", "drq_eps") and sweep["regime"].iloc[0] in ("100k", "40M")
         if self.source.value != "published" and comparable and game in ATARI_100K and sweep["step"].notna().all():
             yield over_published(sweep[sweep["game"] == game], _published())

@@ -1,72 +1,83 @@
-"""A training notebook's progress bar and learning curve. Each redraws one output, so neither fills the file."""
+"""A training notebook's progress bar and curves. Each redraws one output, so neither fills the file."""
 
 import io
 import math
-import os
 import time
-from collections.abc import Iterator
-from datetime import timedelta
 
 from IPython.display import Image, display
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+from tqdm import tqdm
 
-from retune.config import RunConfig
 from retune.figures.palette import PALETTE
-from retune.runs.folder import SUPERVISED
-from retune.runs.record import Record
+from retune.runs.session import Session
 from retune.spelling import AGENT_TITLES
 
 _BAR_SECONDS = 1.0
 _CURVE_SECONDS = 15.0
+_WORK_PER_PICTURE = 100  # times as long as the last one took to draw, so that drawing costs 1% at most
+_TITLES = {"q_value": "Highest Q-value", "value": "Critic's value", "steps_per_second": "Steps a second"}
 
 
-def progress(counts: Iterator[int], total: int, unit: str) -> Iterator[int]:
-    """Pass on a rising count, and show it as a bar."""
-    handle = display({"text/plain": f"0 {unit}"}, raw=True, display_id=True)
-    started = shown = time.monotonic()
-    first = count = None
-
-    def show(count: int, status: str) -> None:
-        text = f"{count:,} of {total:,} {unit}, {status}"
-        html = f'<progress value="{count}" max="{total}" style="width: 20em"></progress> {text}'
-        handle.update({"text/plain": text, "text/html": html}, raw=True)
-
-    for count in counts:
-        first = count if first is None else first
-        if (now := time.monotonic()) - shown >= _BAR_SECONDS and count > first:
-            rate, shown = (count - first) / (now - started), now
-            show(count, f"{rate:,.1f} a second, {timedelta(seconds=round(max(total - count, 0) / rate))} left")
-        yield count
-    show(max(total, count or 0), "done")
-
-
-class LiveCurve:
-    def __init__(self, config: RunConfig, record: Record) -> None:
-        self._config, self._record = config, record
-        self._handle = display({"text/plain": "No game has ended yet."}, raw=True, display_id=True)
-        self._games = 0
-        self._due = math.inf if os.environ.get(SUPERVISED) else 0.0  # nobody watches a sweep's notebooks
+class Monitor:
+    def __init__(self, run: Session) -> None:
+        self._run, self._started, self._begun = run, time.monotonic(), run.progress
+        self._bar = display({"text/plain": "Starting."}, raw=True, display_id=True)
+        self._picture = display({"text/plain": "No episode has ended yet."}, raw=True, display_id=True)
+        self._bar_due = 0.0
+        self._picture_due = math.inf if run.swept else self._started + 2  # nobody watches a sweep's notebooks
 
     def update(self) -> None:
-        """Redraw, if a game has ended and the last picture is old enough."""
-        if len(self._record.episodes) != self._games and time.monotonic() >= self._due:
-            self.draw()
+        if (now := time.monotonic()) >= self._bar_due:
+            self._bar_due = now + _BAR_SECONDS
+            self._show_bar()
+            if now >= self._picture_due and self._run.history.metrics and not self._run.trained:
+                self._show_curves()
+                self._picture_due = now + max(_CURVE_SECONDS, _WORK_PER_PICTURE * (time.monotonic() - now))
 
-    def draw(self) -> None:
-        config, record = self._config, self._record
-        figure = Figure(figsize=(7, 3), layout="constrained")
-        axes = figure.subplots()
-        steps, scores = [game.step for game in record.episodes], [game.score for game in record.episodes]
-        axes.plot(steps, scores, ".", color="0.65", markersize=3, label="a game")
-        ends = [config.steps_per_iteration * (index + 1) for index in range(len(record.scores))]
-        means = [math.nan if score is None else score for score in record.scores]
-        axes.plot(ends, means, "o-", color=PALETTE[0], markersize=4, label="an iteration's score")
-        diverged = "" if record.diverged_iteration is None else " (diverged: counts as random play)"
-        title = f"{AGENT_TITLES[config.agent]} in {config.game}, seed {config.seed}{diverged}"
-        axes.set(title=title, xlabel="Agent steps", ylabel="Training return", xlim=(0, max([config.steps, *steps])))
+    def close(self) -> None:
+        self._show_bar()
+        self._show_curves()
+
+    def _show_bar(self) -> None:
+        run, config = self._run, self._run.config
+        stage = f"iteration {len(run.history.scores) + 1} of {config.iterations}"
+        stage += ", playing its last episode to the end" * run.overrunning
+        stage = "done" if run.finished else "evaluating" if run.trained else stage
+        form = "{percentage:3.0f}% |{bar:30}| {desc} [{elapsed}" + ("]" if run.trained or run.overrunning else "<{remaining}]")
+        elapsed, text = time.monotonic() - self._started, f"step {run.step:,}, {stage}"
+        line = tqdm.format_meter(run.progress, 1, elapsed, prefix=text, bar_format=form, initial=self._begun)
+        if self._bar:
+            self._bar.update({"text/plain": line}, raw=True)
+
+    def _show_curves(self) -> None:
+        if self._picture:
+            picture = io.BytesIO()
+            curves(self._run).savefig(picture, format="png", dpi=72)
+            self._picture.update(Image(picture.getvalue()))
+
+
+def curves(run: Session) -> Figure:
+    """The returns above, and a panel for each metric below."""
+    config, history = run.config, run.history
+    names = [name for name in dict.fromkeys(n for p in history.metrics for n in p) if name not in ("step", "episode_return")]
+    figure = Figure(figsize=(10, 4.6))
+    grid = figure.add_gridspec(2, max(len(names), 1), height_ratios=[3, 2], wspace=0.45, hspace=0.55, left=0.07, right=0.98)
+    top = figure.add_subplot(grid[0, :])
+    top.plot([e.step for e in history.episodes], [e.score for e in history.episodes], ".", color="0.65", markersize=3, label="an episode")
+    ends = {episode.iteration: episode.step for episode in history.episodes}  # an iteration may run past its schedule
+    scored = [(ends[index], score) for index, score in enumerate(history.scores) if index in ends and score is not None]
+    top.plot([end for end, _ in scored], [score for _, score in scored], "o-", color=PALETTE[0], markersize=4, label="an iteration's score")
+    agent, diverged = config.setting.agent, " (diverged: counts as random play)" * (history.diverged_iteration is not None)
+    top.set_title(f"{AGENT_TITLES.get(agent, agent)} in {config.game}, seed {config.seed}{diverged}", parse_math=False)
+    top.set(xlabel="Agent steps", ylabel="Training return")
+    top.legend(frameon=False, loc="upper left")
+    for index, name in enumerate(names):
+        axes, points = figure.add_subplot(grid[1, index]), [point for point in history.metrics if name in point]
+        axes.plot([point["step"] for point in points], [point[name] for point in points], color=PALETTE[0], linewidth=1)
+        axes.set_title(_TITLES.get(name, name.replace("_", " ").capitalize()), fontsize=10, parse_math=False)
+    for axes in figure.axes:
+        axes.set_xlim(0, max(config.steps, run.step))
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.spines[["top", "right"]].set_visible(False)
-        axes.legend(frameon=False)
-        picture = io.BytesIO()
-        figure.savefig(picture, format="png", dpi=90)
-        self._handle.update(Image(picture.getvalue()))
-        self._games, self._due = len(record.episodes), time.monotonic() + _CURVE_SECONDS
+    return figure

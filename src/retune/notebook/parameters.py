@@ -1,28 +1,27 @@
-"""The parameters that a notebook was given, misspelt ones included."""
+"""What a kernel knows of its own notebook: the parameters that it was given, and the code that it has run."""
 
 import ast
+import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
+from retune.config import RunConfig, read_own
 from retune.errors import ConfigError, nearest
+from retune.notebook_code import PARAMETERS_MARK, SWEPT_CODE, Code, assigned, parameter_names, plain_values, statements
 
-_OURS, _INJECTED = "# Parameters:", "# Parameters\n"  # how our cell and papermill's begin
-
-
-def _assigned(cell: str) -> list[str]:
-    nodes = ast.walk(ast.parse(cell))
-    return [node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
+Config = TypeVar("Config", bound=RunConfig)
 
 
-def _cells(namespace: Mapping[str, Any]) -> list[str]:
-    """Our parameters cell as it was last run, and whatever papermill has put after it."""
-    history = namespace["In"]
-    start = max((index for index, cell in enumerate(history) if cell.startswith(_OURS)), default=None)
-    if start is None:
-        raise ConfigError(f"Run the cell that begins with `{_OURS}` first, and keep that line.")
-    return [history[start], *(cell for cell in history[start:] if cell.startswith(_INJECTED))]
+def _parameter_cells(history: list[str]) -> list[int]:
+    """The positions of the parameters cell as it was last run, and of the cell that papermill has put after it."""
+    marked = [index for index, cell in enumerate(history) if cell.startswith(PARAMETERS_MARK)]
+    if not marked:
+        raise ConfigError(f"Run the cell that begins with `{PARAMETERS_MARK}` first, and keep that line.")
+    last, before = marked[-1], history[marked[-1] - 1]
+    follows = before.startswith(PARAMETERS_MARK) or set(parameter_names(before)) & set(parameter_names(history[last]))
+    return [last - 1, last] if history[last].startswith(f"{PARAMETERS_MARK}\n") and follows else [last]
 
 
 def given(namespace: Mapping[str, Any]) -> dict[str, Any]:
@@ -30,12 +29,35 @@ def given(namespace: Mapping[str, Any]) -> dict[str, Any]:
 
     papermill only warns about a name that it does not know, so the names are read from the cells themselves.
     """
-    return {name: namespace[name] for cell in _cells(namespace) for name in _assigned(cell)}
+    history = namespace["In"]
+    return {name: namespace[name] for index in _parameter_cells(history) for name in parameter_names(history[index])}
+
+
+def code_so_far(history: list[str]) -> Code:
+    marked = [index for index, cell in enumerate(history) if cell.startswith(PARAMETERS_MARK)]
+    return Code.of(history, {*marked, *_parameter_cells(history)})
+
+
+def read_config(family: type[Config], namespace: dict[str, Any]) -> Config:
+    """A training notebook's config. A name in the parameters cell that the family lacks is a parameter of your own."""
+    if "__config__" in namespace:  # a stored run is being opened
+        return namespace["__config__"]
+    history, typed = namespace["In"], given(namespace)
+    cell: dict[str, Any] = {}
+    for node in statements(history[_parameter_cells(history)[0]]):
+        if set(assigned(node)) - family.parameters().keys():  # papermill may have replaced the default since
+            exec(compile(ast.Module([node], []), "<parameters>", "exec"), namespace | cell, cell)
+    own = plain_values({name: value for name, value in cell.items() if name not in family.parameters()})
+    for name, default in own.items():
+        typed[name] = namespace[name] = read_own(name, default, typed[name])
+    code = os.environ.get(SWEPT_CODE) or code_so_far(history).digest
+    return family.parse(typed, own, code="" if code == family.baseline_code else code)
 
 
 def refuse_unknown(namespace: Mapping[str, Any]) -> None:
     """Stop a notebook that papermill has given a parameter that its own cell does not list."""
-    known = _assigned(_cells(namespace)[0])
+    history = namespace["In"]
+    known = parameter_names(history[_parameter_cells(history)[0]])
     for name in given(namespace):
         if name not in known:
             raise ConfigError(f"{name}: no such parameter. Did you mean {nearest(name, known)}?")

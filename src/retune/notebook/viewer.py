@@ -3,7 +3,7 @@
 import imageio.v3 as imageio
 import ipywidgets as widgets
 
-from retune.attention.recording import Recording
+from retune.results.recording import Recording
 from retune.figures.attention_maps import film_frame
 
 

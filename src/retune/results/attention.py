@@ -7,28 +7,29 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from retune.attention.config import AttentionConfig
 from retune.errors import DataError, some
-from retune.results.sources import finished_runs
+from retune.results.stored import finished_runs
+from retune.runs.description import Description
 from retune.runs.folder import RunFolder
 from retune.runs.record import Record
+from retune.spelling import AGENT_TITLES
 
 
-def variant(config: AttentionConfig) -> str:
+def variant(run: Description) -> str:
     """An agent as the paper names it, such as DTDA (4H)."""
-    return f"{config.agent.upper()} ({config.heads}H)"
+    return f"{AGENT_TITLES.get(run.agent, run.agent)} ({run.config['heads']}H)"
 
 
 @dataclass(frozen=True)
 class AttentionRuns:
-    runs: list[tuple[AttentionConfig, Record]]
+    runs: list[tuple[Description, Record]]
     folders: list[RunFolder]
     about: dict[str, object]  # as the results table's `attrs`
 
     def _frame(self, columns: list[str], rows: list[list[Any]]) -> pd.DataFrame:
         described = [
-            (variant(config), config.game, config.seed, *row)
-            for (config, _), own in zip(self.runs, rows, strict=True)
+            (variant(run), run.game, run.seed, *row)
+            for (run, _), own in zip(self.runs, rows, strict=True)
             for row in own
         ]
         frame = pd.DataFrame(described, columns=["agent", "game", "seed", *columns])
@@ -39,11 +40,11 @@ class AttentionRuns:
         """The mean of the last 50 games, at the end of each iteration."""
         rows = [
             [
-                ((i + 1) * config.steps_per_iteration, score)
+                ((i + 1) * run.config["steps_per_iteration"], score)
                 for i, score in enumerate(record.scores)
                 if score is not None
             ]
-            for config, record in self.runs
+            for run, record in self.runs
         ]
         return self._frame(["step", "score"], rows)
 
@@ -58,8 +59,8 @@ class AttentionRuns:
         rows = [
             [
                 (
-                    (done := game["iteration"] + 1) * config.steps_per_iteration,
-                    done % config.snapshot_period == 0,
+                    (done := game["iteration"] + 1) * run.config["steps_per_iteration"],
+                    done % run.config["snapshot_period"] == 0,
                     number,
                     part,
                     count + 1,
@@ -68,7 +69,7 @@ class AttentionRuns:
                 for number, game in enumerate(record.extras["snapshots"])
                 for (part, count), steps in np.ndenumerate(game["counts"])
             ]
-            for config, record in self.runs
+            for run, record in self.runs
         ]
         return self._frame(["step", "full", "snapshot", "tenth", "heads", "steps"], rows)
 
@@ -76,22 +77,22 @@ class AttentionRuns:
 def attention_runs(source: str | Path, runs_dir: str | Path = "runs", *, one_study: bool = True) -> AttentionRuns:
     """A source's finished TDA and DTDA runs. As one study, they may differ in agent, heads, game and seed alone."""
     found = finished_runs(source, runs_dir)
-    pairs = [(config, folder) for folder in found.folders if isinstance(config := folder.config(), AttentionConfig)]
+    pairs = [(run, folder) for folder, run, _ in found.runs if run.notebook == "train_attention_agent"]
     if not pairs:
         raise DataError(f"{source} has no finished run of TDA or DTDA.")
-    pairs.sort(key=lambda pair: (pair[0].agent != "tda", pair[0].heads, pair[0].game, pair[0].seed))
-    settings = pd.DataFrame(
-        [config.changes | {"revision": folder.description()["revision"]} for config, folder in pairs]
-    )
-    differing = settings.drop(columns=["agent", "heads", "game", "seed"], errors="ignore").nunique(dropna=False) > 1
+    pairs.sort(key=lambda pair: (pair[0].agent != "tda", pair[0].config["heads"], pair[0].game, pair[0].seed))
+    settings = pd.DataFrame([run.changes | {"revision": run.revision} for run, _ in pairs])
+    differing = settings.drop(columns="heads", errors="ignore").nunique(dropna=False) > 1
+    named = [(run.agent, run.code) for run, _ in pairs]
+    differing["code"] = len(set(named)) > len(dict(named))
     if one_study and differing.any():
         raise DataError(
             f"The attention runs in {source} differ in {some(differing.index[differing])}, so they cannot be pooled. "
             "Name one study's sweep file as the source."
         )
     notes = list(found.notes)
-    runs = [(config, folder.record()) for config, folder in pairs]
-    if diverged := [config.name for config, record in runs if record.diverged_iteration is not None]:
+    runs = [(run, folder.record()) for run, folder in pairs]
+    if diverged := [folder.path.name for _, folder in pairs if folder.result().diverged_iteration is not None]:
         notes.append(f"{len(diverged)} runs diverged, and count as random play from then on: {some(diverged)}.")
     length = f"Trained for {pairs[0][0].steps:,} steps (the paper: 16,800,000)."
     return AttentionRuns(runs, [folder for _, folder in pairs], {"source": found.source, "notes": [length, *notes]})

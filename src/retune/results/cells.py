@@ -12,6 +12,7 @@ from retune.errors import DataError
 _DECIMAL_COMMA = r"[-+]?\d+,\d+(?:[eE][-+]?\d+)?"
 _GROUPED = r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?"
 _EITHER = r"[-+]?[1-9]\d{0,2},\d{3}"  # a thousand and some, or one and a bit
+_GAPS = ["", "nan", "na", "n/a", "#n/a", "null", "none", "-", "inf", "-inf", "infinity", "-infinity"]
 _SHEET_SAFE = re.compile(r"^'(?=[=+\-@\t\r])")  # the quote that our own CSV files put before a would-be formula
 
 
@@ -36,7 +37,7 @@ def _with_decimal_points(texts: list[str]) -> list[str]:
 
 
 def numbers(column: pd.Series, name: str) -> pd.Series:
-    """Finite numbers. Decimal commas and grouped thousands are read where the column shows which is meant."""
+    """Numbers, with NaN for a gap or a score that is not finite. Decimal commas and grouped thousands are read where the column shows which is meant."""
     if pd.api.types.is_numeric_dtype(column):
         parsed = column.astype(float)
     else:
@@ -49,12 +50,18 @@ def numbers(column: pd.Series, name: str) -> pd.Series:
             raise DataError(f"Row {row}: the point in the {name} {text[row]!r} could mean thousands. Leave it out.")
         readable = text.str.fullmatch(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
         parsed = text.where(readable, "nan").astype("float64[pyarrow]").astype(float)
-    if not (finite := np.isfinite(parsed)).all():
-        row = finite.idxmin()
-        cell = "empty" if str(column[row]).strip() == "" else repr(str(column[row]))
-        others = f" {(~finite).sum():,} rows are like that." if (~finite).sum() > 1 else ""
-        raise DataError(f"Row {row}: the {name} is {cell}, which is not a number.{others}")
-    return parsed
+        if (wrong := ~readable & ~text.str.lower().isin(_GAPS)).any():
+            row, others = wrong.idxmax(), f" {wrong.sum():,} rows are like that." * bool(wrong.sum() > 1)
+            raise DataError(f"Row {row}: the {name} is {str(column[row])!r}, which is not a number.{others}")
+    return parsed.where(np.isfinite(parsed))
+
+
+def holds_numbers(column: pd.Series) -> bool:
+    """Whether some of the first entries are numbers, which flags and names are not."""
+    if pd.api.types.is_numeric_dtype(column):
+        return not pd.api.types.is_bool_dtype(column) and bool(column.notna().any())
+    text = column.dropna()
+    return bool(text[text != ""].head(100).astype(str).str.fullmatch(r"\s*[-+\u2212]?[\d.,\s]*\d[\d.]*(?:[eE][-+]?\d+)?\s*").any())
 
 
 def _without_commas(text: pd.Series, name: str) -> pd.Series:

@@ -1,93 +1,120 @@
-"""The results table of runs that this kit trained."""
+"""The results table of runs that this kit trained or swept, from their folders alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
 from statistics import fmean
 from typing import Any
 
 import pandas as pd
 
-from retune.config import EXECUTION, RunConfig
+from retune.config import Setting
 from retune.errors import DataError, some
+from retune.results.alignment import align
 from retune.results.comparisons import comparisons, constant
-from retune.results.table import LONE, arrange
-from retune.runs.folder import RunFolder
+from retune.results.completion import fragile
+from retune.results.parameters import groups
+from retune.results.stored import Runs, StoredRun
+from retune.results.table import COLUMNS, LONE, MARKS, ORIGIN, arrange
+from retune.runs.description import Description
 from retune.spelling import label
 
-_IDENTITY = ["agent", "regime", "game", "seed"]
-_PROTOCOL = {*RunConfig.model_fields, "snapshot_period", "snapshot_games", "baselines"}  # not what a run is "about"
+# These say how a run was scheduled and scored, and not what it is about.
+_PROTOCOL = {"iterations", "steps_per_iteration", "max_episode_steps", "eval_episodes", "sticky_actions"}
+_PROTOCOL |= {"snapshot_period", "snapshot_games", "baselines"}
+_POINT = ["run", "iteration", "step", "score", "diverged"]
 
 
-@dataclass(frozen=True)
-class Runs:
-    """Finished runs, with whose they are and what is missing from them."""
+def runs_table(found: Runs, scores: str | None = None) -> pd.DataFrame:
+    kind, runs, notes = scores or "training", found.runs, list(found.notes)
+    rows = [(index, *row) for index, run in enumerate(runs) if run.result.score_steps is None for row in _rows(run, kind)]
+    parts = [pd.DataFrame(rows, columns=_POINT)] if rows else []
+    descriptions = [run.description for run in runs]
+    identity = pd.DataFrame([description.setting for description in descriptions], columns=list(Setting._fields))
+    if reported := _reported(runs):
+        points = pd.DataFrame(reported, columns=["run", "step", "score"]).assign(diverged=False)
+        parts.append(align(points, groups(identity, ["agent", "regime", "game"]), notes, logged=True))
+    if not parts:
+        raise DataError(f"None of the {len(runs):,} finished runs has {kind} scores.")
+    curves = pd.concat(parts).set_index("run")
 
-    folders: list[RunFolder]
-    source: str
-    notes: list[str]
-
-
-def runs_table(runs: Runs, scores: str = "training") -> pd.DataFrame:
-    descriptions = [folder.description() for folder in runs.folders]
-    configs = [folder.config(description) for folder, description in zip(runs.folders, descriptions, strict=True)]
-    results = [folder.result() for folder in runs.folders]
-    rows = [
-        (index, *row) for index, pair in enumerate(zip(configs, results, strict=True)) for row in _rows(*pair, scores)
-    ]
-    curves = pd.DataFrame(rows, columns=["run", "iteration", "step", "score", "diverged"]).set_index("run")
-    if curves.empty:
-        raise DataError(f"None of the {len(configs):,} finished runs has {scores} scores.")
-
-    listed = _listed(configs, [description["revision"] for description in descriptions])
-    table = listed.join(curves, how="inner").assign(score_kind=scores)
-    notes = list(runs.notes)
-    unscored = [config.name for index, config in enumerate(configs) if index not in curves.index]
-    if unscored:
-        notes.append(f"{len(unscored):,} runs have no {scores} scores: {some(unscored)}.")
-    if diverged := [
-        c.name for c, result in zip(configs, results, strict=True) if result["diverged_iteration"] is not None
-    ]:
+    origin = {
+        "revision": [str(description.revision) for description in descriptions],
+        "protocol": [str(run.result.evaluation_protocol if kind == "evaluation" else 1) for run in runs],
+        "code": [description.code for description in descriptions],
+    }
+    kinds = [kind if run.result.score_steps is None else scores or "unstated" for run in runs]
+    table = _listed(descriptions, identity.assign(**origin, score_kind=kinds)).join(curves, how="inner")
+    if unscored := [run.folder.path.name for index, run in enumerate(runs) if index not in curves.index]:
+        notes.append(f"{len(unscored):,} runs have no {kind} scores: {some(unscored)}.")
+    if diverged := [run.folder.path.name for run in runs if run.result.diverged_iteration is not None]:
         notes.append(f"{len(diverged):,} runs diverged, and count as random play from then on: {some(diverged)}.")
-    return arrange(table, runs.source, notes)
+    reading = ["the scores that the notebook reported"] * bool(reported)
+    reading += [f"the mean {kind} return{' of each iteration' * (kind == 'training')}, by agent steps"] * bool(rows)
+    counts = [len(runs) - len(unscored), found.expected]
+    return arrange(table, found.source, notes, reading=reading, fragile=_fragile(descriptions, found.failed), runs=counts)
 
 
-def _rows(config: RunConfig, result: dict[str, Any], scores: str) -> list[tuple[int, int, float, bool]]:
-    diverged = result["diverged_iteration"]
-    if scores == "evaluation":
-        games = result["evaluation"]
-        return [(config.iterations - 1, config.steps, fmean(games), diverged is not None)] if games else []
+def _rows(run: StoredRun, kind: str) -> list[tuple[int, int, float, bool]]:
+    config, result, diverged = run.description.config, run.result, run.result.diverged_iteration
+    if kind == "evaluation":
+        last = config["iterations"] - 1
+        return [(last, run.description.steps, fmean(result.evaluation), diverged is not None)] if result.evaluation else []
     return [
-        (iteration, (iteration + 1) * config.steps_per_iteration, score, diverged is not None and iteration >= diverged)
-        for iteration, score in enumerate(result["scores"])
+        (iteration, (iteration + 1) * config["steps_per_iteration"], score, diverged is not None and iteration >= diverged)
+        for iteration, score in enumerate(result.scores)
         if score is not None
     ]
 
 
+def _reported(runs: list[StoredRun]) -> list[tuple[int, int, float | None]]:
+    return [
+        (index, *point)
+        for index, run in enumerate(runs)
+        for point in zip(run.result.score_steps or [], run.result.scores, strict=False)
+    ]
+
+
+def _column(name: str) -> str:
+    """A user's parameter may have the name of one of the table's own columns."""
+    return f"parameter_{name}" if name in (*COLUMNS, *MARKS, *ORIGIN) else name
+
+
 def _labels(rows: list[dict[str, Any]], names: list[str]) -> pd.DataFrame:
-    """Parameters as text, blank where a run's family has no such parameter."""
+    """Parameters as text, blank where a run has no such parameter."""
     spell = cache(label)
-    return pd.DataFrame({name: [spell(str(row.get(name, ""))) for row in rows] for name in names}, range(len(rows)))
+    return pd.DataFrame({_column(name): [spell(str(row.get(name, ""))) for row in rows] for name in names}, range(len(rows)))
 
 
-def _listed(configs: Sequence[RunConfig], revisions: list[int]) -> pd.DataFrame:
+def _fragile(finished: list[Description], failed: list[Description]) -> dict[str, dict[str, str]]:
+    runs = [*finished, *failed] if failed else []
+    values = _labels([run.config for run in runs], sorted({name for run in runs for name in run.changes}))
+    return fragile(values.assign(agent=[run.agent for run in runs]), pd.Series(values.index >= len(finished)))
+
+
+def _listed(descriptions: Sequence[Description], identity: pd.DataFrame) -> pd.DataFrame:
     """One row for each run and comparison, indexed by the run's position."""
-    changed = {name for config in configs for name in config.changes}
-    names = sorted(changed - EXECUTION - set(_IDENTITY))
-    values, defaults = _labels([vars(c) for c in configs], names), _labels([c.defaults for c in configs], names)
-    identity = pd.DataFrame([(c.agent, c.regime_name, c.game, c.seed) for c in configs], columns=_IDENTITY)
-    runs = pd.concat([identity, values], axis=1).assign(revision=[str(revision) for revision in revisions])
+    changes = [description.changes for description in descriptions]
+    # A user may edit a default in the parameters cell, so two runs of their code can differ with no change at all.
+    own = {name for run in descriptions if run.code for name in run.defaults}
+    changed = {name for one in changes for name in one}
+    edited = {name for name in own if len({repr(run.config[name]) for run in descriptions if run.code and name in run.defaults}) > 1}
+    theirs = sorted(changed | edited)
+    values, defaults = (_labels([getattr(run, part) for run in descriptions], theirs) for part in ("config", "defaults"))
+    if len({(run.agent, run.config.get("agent")) for run in descriptions}) > identity["agent"].nunique():
+        identity["code"] += [f" {run.config.get('agent')}" for run in descriptions]  # one name for both DER and DrQ(ε)
+    names, runs = list(values), pd.concat([identity, values], axis=1)
 
     # A run that has no partner is listed under a parameter that it changed, best one that sets it apart.
-    telling = sorted(set(names) - _PROTOCOL, key=lambda name: (values[name].nunique() == 1, name))
-    alone = pd.Series([next((name for name in telling if name in c.changes), LONE[0]) for c in configs])
-    listed = comparisons(runs, names, ["agent", "regime", "revision"], alone)
+    telling = sorted(set(theirs) - _PROTOCOL, key=lambda name: (values[_column(name)].nunique() == 1, name))
+    alone = pd.Series([next((_column(name) for name in telling if name in one), LONE[0]) for one in changes])
+    listed = comparisons(runs, names, ["agent", "regime", *ORIGIN], alone)
 
     listed["is_default"] = listed["hyperparameter"] == LONE[0]
-    unchanged = []
+    unchanged = [name for name, usual in ORIGIN.items() if (listed[name] == usual).all()]
     for name in names:
         default = defaults[name][listed.index].to_numpy()
         listed["is_default"] |= (listed["hyperparameter"] == name) & (listed["value"] == default)
-        if ((listed[name] == "") | (listed[name] == default)).all():
+        at_default = (listed[name] == "") | (listed[name] == default)
+        if at_default.all() and name not in map(_column, edited):
             unchanged.append(name)
-    return listed.drop(columns=[*unchanged, *constant(listed, [*names, "revision"])])
+    return listed.drop(columns=[*unchanged, *constant(listed, names)])

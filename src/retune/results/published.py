@@ -16,8 +16,8 @@ import pooch
 from retune.errors import DataError, nearest
 from retune.files import cache_dir
 from retune.results.table import arrange
+from retune.runs.format_1 import SCHEDULES
 from retune.spelling import agent_name, fold, label
-from retune.value.config import ValueConfig
 
 REPOSITORY = "joaogui1/Consistent-Data-Analysis"
 COMMIT = "9bb88324a39243f5d8bf8a1b770e529cf20a8d20"
@@ -47,7 +47,6 @@ FILES = {
     "update_period": "update_periods",
     "weight_decay": "weightdecay",
 }
-_SCHEDULES = ValueConfig.presets["regime"]
 _SUMS = dict(line.split() for line in Path(__file__).with_name("published-sums.txt").read_text().splitlines())
 _HOW_TO_SUPPLY = (
     f"To supply a copy, clone https://github.com/{REPOSITORY}, check out {COMMIT[:12]}, "
@@ -81,7 +80,7 @@ def fetch(name: str) -> bytes:
 def file_names(hyperparameters: Sequence[str] | None, regimes: Sequence[str] | None) -> dict[tuple[str, str], str]:
     return {
         (regime, hyperparameter): f"data/{regime}_experiments/curves_all_games/{FILES[hyperparameter]}.pickle"
-        for regime in _known("regime", regimes, list(_SCHEDULES))
+        for regime in _known("regime", regimes, list(SCHEDULES))
         for hyperparameter in _known("hyperparameter", hyperparameters, list(FILES))
     }
 
@@ -97,7 +96,7 @@ def load_published(hyperparameters: Sequence[str] | None = None, regimes: Sequen
         for (regime, hyperparameter), agents in files.items()
         for key, content in agents.items()
     ]
-    return arrange(pd.concat(sweeps), SOURCE)
+    return arrange(pd.concat(sweeps), SOURCE, reading=["the mean training return of each iteration, by agent steps"])
 
 
 def _known(column: str, wanted: Sequence[str] | None, names: list[str]) -> list[str]:
@@ -111,7 +110,7 @@ def _known(column: str, wanted: Sequence[str] | None, names: list[str]) -> list[
 def _tidy(frame: pd.DataFrame, agent: str, regime: str, hyperparameter: str) -> pd.DataFrame:
     frame = frame.reset_index(drop=True)
     labels = frame["sweep"].unique()
-    values = {text: label(ValueConfig.read(hyperparameter, text.removesuffix(" (default)"))) for text in labels}
+    values = {text: label(text.removesuffix(" (default)").replace("BatchNorm", "batch").replace("LayerNorm", "layer")) for text in labels}
     default = next((values[text] for text in labels if text.endswith("(default)")), "none")  # unmarked in one sweep
     table = pd.DataFrame(
         {
@@ -122,11 +121,11 @@ def _tidy(frame: pd.DataFrame, agent: str, regime: str, hyperparameter: str) -> 
             "game": frame["env"],
             "seed": frame["step"].eq(0).groupby([frame["sweep"], frame["env"]]).cumsum() - 1,  # a run starts at 0
             "iteration": frame["step"],
-            "step": (frame["step"] + 1) * _SCHEDULES[regime]["steps_per_iteration"],
+            "step": (frame["step"] + 1) * SCHEDULES[regime]["steps_per_iteration"],
             "score": frame["val"].astype(float),
             "score_kind": "training",
             "diverged": False,
         }
     )
     table["is_default"] = table["value"] == default
-    return table[table["iteration"] < _SCHEDULES[regime]["iterations"]]
+    return table[table["iteration"] < SCHEDULES[regime]["iterations"]]

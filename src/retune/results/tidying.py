@@ -1,181 +1,149 @@
-"""From a user's cells, in either shape, to the results table."""
+"""From gathered runs, in either shape, to the results table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from retune.errors import DataError, nearest, some
-from retune.games import atari_name
-from retune.results.cells import blank_rows, labels, numbers
-from retune.results.comparisons import comparisons, constant
-from retune.results.names import RUN_NAMES, bookkeeping, parameter_name, roles
-from retune.results.table import COLUMNS, LONE, MARKS, arrange
-from retune.spelling import agent_name, fold, label, number
+from retune.errors import DataError, some
+from retune.results.alignment import align
+from retune.results.comparisons import lengthen
+from retune.results.completion import complete, fragile, left_out
+from retune.results.gathered import THEIRS, Gathered, setting_columns
+from retune.results.names import RUN_LENGTHS, parameter_name
+from retune.results.options import AmbiguousError, Options
+from retune.results.parameters import follows, groups, hyperparameters
+from retune.results.table import COLUMNS, DIRECTION, MARKS, ORIGIN, UNNAMED, arrange
 
-UNNAMED = "all"  # the agent, regime or game of a file that has only one
-_SCHEDULES = {"100k": "100k", "40m": "40M"}
-_SUMMARIES = {"total", "grandtotal", "average"}  # what a spreadsheet's last row may be called
-_WINDOWS = 20  # iterations that runs are averaged into when each has its own steps
-
-
-def tidy(frame: pd.DataFrame, mapped: Mapping[str, str], ignore: Sequence[str], scores: str | None) -> pd.DataFrame:
-    source, notes = frame.attrs.get("source", "your results"), list(frame.attrs.get("notes", []))
-    frame = frame.rename(columns=str, copy=False)
-    frame.index = frame.index if frame.index.is_unique else pd.RangeIndex(len(frame))
-    for name in ignore:
-        if name not in frame:
-            raise DataError(f"There is no column {name!r} to ignore. Did you mean {nearest(name, frame.columns)!r}?")
-    role = roles([name for name in frame if name not in ignore], mapped)
-    blank = blank_rows(frame)
-    for last in np.flatnonzero(~blank)[-1:]:
-        if fold(frame.iat[last, 0]) in _SUMMARIES and fold(frame.iat[last - 1, 0]) not in _SUMMARIES:
-            blank[last] = True
-            notes.append(f"Row {frame.index[last]} sums up the others, and was not read.")
-    if blank.all():
-        raise DataError("There are no rows of results.")
-    frame = frame[~blank] if blank.any() else frame
-    if "hyperparameter" not in role:
-        role.pop("value", None)
-    elif "value" not in role:
-        raise DataError("There is a hyperparameter column but no value column. Name it with --column value=NAME.")
-
-    table = _known_columns(frame, role, scores)
-    others = [name for name in frame if name not in role.values() and name not in ignore]
-    parameters = _add_parameters(table, frame, others, long="hyperparameter" in role, notes=notes)
-    setting = [name for name in ("agent", "regime", "hyperparameter", "value", "game", "score_kind") if name in table]
-    run = [*setting, *parameters, "seed"]
-    table["seed"] = _seeds(table, frame, role, run[:-1])
-    table = _with_iterations(table, run, notes)
-    if "hyperparameter" not in role:
-        table = _lengthen(table, parameters)
-    if scores and not (table := table[table["score_kind"] == scores]).size:
-        raise DataError(f"These results have no {scores} returns.")
-    return arrange(table, source, notes)
+_MARK = " (default)"
 
 
-def _filled(column: pd.Series, name: str) -> pd.Series:
-    if (empty := column == "").any():
-        raise DataError(f"Row {empty.idxmax()}: the {name} is empty.")
-    return column
+def tidy(sources: Sequence[Gathered], options: Options) -> pd.DataFrame:
+    """Sources of one shape, together: each may hold a single value of what is compared."""
+    runs, points = _together(sources)
+    notes, exported = [note for source in sources for note in source.notes], all(s.exported for s in sources)
+    if options.scores:
+        runs = runs[runs["score_kind"] == options.scores]
+        if runs.empty:
+            raise DataError(f"These results have no {options.scores} returns.")
+        points = points[points["run"].isin(runs.index)]
+    long, own = "hyperparameter" in runs, runs.filter(regex=f"^{THEIRS}").rename(columns=lambda n: n.removeprefix(THEIRS))
+    runs = runs.drop(columns=[THEIRS + name for name in own])
+    own = own.fillna("" if long else "none")
+    if len(sources) > 1:
+        _name_agents_after_files(runs, own, sources)
+
+    lengths = [name for name in own if parameter_name(name) in RUN_LENGTHS]
+    swept_length = runs["value"].where(runs["hyperparameter"].isin(RUN_LENGTHS), "") if long else ""
+    peers = groups(runs.assign(length=groups(own, lengths), swept=swept_length), ["agent", "regime", "game", "score_kind", "length", "swept"])
+    reasons, points = _kept(runs, points, peers, exported)
+    kept = reasons == ""
+    if not kept.any():
+        raise DataError(left_out(_names(runs, own.iloc[:, :0]), reasons)[0])
+
+    chosen = list(own) if exported or options.parameters is not None else _find_parameters(runs[kept], own[kept])
+    measured = [name for name in own if name not in chosen and own.loc[kept, name].nunique() > 1]
+    parameters, defaults = _without_marks(runs, _renamed(own[chosen]))
+    notes += left_out(_names(runs, parameters), reasons)
+    compared = runs.pivot(columns="hyperparameter", values="value") if long and not kept.all() else parameters
+    warnings = fragile(compared.assign(agent=runs["agent"]), ~kept & ~reasons.isin(["running", "waiting", "scheduled", "pending"]))
+    runs, parameters = runs[kept], parameters[kept]
+    runs = runs.assign(seed=_seeds(runs, parameters, measured, sources[0].seed_column))
+
+    if not exported:
+        points = align(points, peers, notes, logged=any(source.points.attrs.get("logged") for source in sources))
+    else:
+        steps = points["step"] if "step" in points else pd.Series(np.nan, points.index)
+        points = points.astype({"iteration": int}).assign(step=steps.astype("Int64" if steps.isna().any() else int))
+    described = runs[[*setting_columns(runs), "seed", "is_default", *[DIRECTION] * bool(runs[DIRECTION].any())]]
+    varying = [name for name in sorted(parameters) if exported or name in ORIGIN or parameters[name].nunique() > 1]
+    listed = described.join(parameters[varying]) if long else lengthen(described, parameters[varying], defaults, notes)
+    table = points.drop(columns="time", errors="ignore").join(listed, on="run", how="inner").drop(columns="run")
+    passed_over = sorted({*measured, *(name for source in sources for name in source.passed_over)})
+    reading = [f"{source.source}: {source.reading}" if len(sources) > 1 else source.reading for source in sources[:3]]
+    reading += [f"not parameters: {some(passed_over, 8)}"] * bool(passed_over)
+    source = some(dict.fromkeys(source.source for source in sources), 3)
+    return arrange(table, source, notes, reading=reading, fragile=sources[0].fragile | warnings, runs=[int(kept.sum()), len(kept)])
 
 
-def _known_columns(frame: pd.DataFrame, role: dict[str, str], scores: str | None) -> pd.DataFrame:
-    table = pd.DataFrame({"score": numbers(frame[role["score"]], "score")})
-    spellings = {
-        "agent": agent_name,
-        "regime": lambda text: _SCHEDULES.get(text.casefold(), label(text)),
-        "game": lambda text: atari_name(text) or text,
-    }
-    for name, spell in spellings.items():
-        table[name] = _filled(labels(frame[role[name]], spell), name) if name in role else UNNAMED
-    table["score_kind"] = scores or "unstated"
-    if "score_kind" in role:
-        table["score_kind"] = _filled(labels(frame[role["score_kind"]], str.casefold), "score_kind")
-    for name in ("is_default", "diverged"):
-        table[name] = name in role and labels(frame[role[name]], str.casefold).isin(["true", "1", "yes"])
-    if "hyperparameter" in role:
-        table["hyperparameter"] = _filled(labels(frame[role["hyperparameter"]], parameter_name), "hyperparameter")
-        table["value"] = labels(frame[role["value"]], lambda text: _value(text.removesuffix("(default)")))
-        table["is_default"] |= labels(frame[role["value"]], lambda text: str(text.endswith("(default)"))) == "True"
-    for name in ("iteration", "step"):
-        if name in role and not blank_rows(frame[[role[name]]]).all():
-            table[name] = numbers(frame[role[name]], name)
-            if (fraction := table[name] % 1 != 0).any():
-                raise DataError(f"Row {fraction.idxmax()}: the {name} is not a whole number.")
-            table[name] = table[name].astype(int)
-    return table
+def _together(sources: Sequence[Gathered]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    if len(sources) == 1:
+        return sources[0].runs.copy(), sources[0].points
+    offsets = np.cumsum([0, *(len(source.runs) for source in sources)])
+    spellings: dict[str, str] = {}  # `params.lr` in one source is `lr` in another
+
+    def respelt(name: str) -> str:
+        return spellings.setdefault(parameter_name(name.removeprefix(THEIRS)), name) if name.startswith(THEIRS) else name
+
+    runs = [s.runs.rename(columns=respelt).set_index(s.runs.index + at).assign(source=n) for n, (s, at) in enumerate(zip(sources, offsets, strict=False))]
+    points = [s.points.assign(run=s.points["run"] + at) for s, at in zip(sources, offsets, strict=False)]
+    return pd.concat(runs), pd.concat(points, ignore_index=True)
 
 
-def _value(text: str) -> str:
-    return label(text) or "none"  # pandas and trackers write None as an empty cell
+def _name_agents_after_files(runs: pd.DataFrame, own: pd.DataFrame, sources: Sequence[Gathered]) -> None:
+    """Files such as ppo.csv and sac.csv name no agent, and hold the same settings and seeds."""
+    unnamed = runs["agent"] == UNNAMED
+    steady = [name for name in own if own[name].groupby(runs["source"]).nunique().max() <= max(len(runs) // (2 * len(sources)), 1)]
+    twins = runs["source"].groupby(groups(runs.assign(own=groups(own, steady)), [*setting_columns(runs), "seed", "own"])).transform("nunique") > 1
+    if (twins & unnamed).any() or not unnamed.all():
+        runs.loc[unnamed, "agent"] = [sources[number].source.partition(".")[0] for number in runs["source"][unnamed]]
 
 
-def _add_parameters(
-    table: pd.DataFrame, frame: pd.DataFrame, others: list[str], *, long: bool, notes: list[str]
-) -> list[str]:
-    """Add the other columns that tell runs apart, and return their names."""
-    added, passed_over = [], []
-    for theirs in sorted(others, key=parameter_name):
-        name = parameter_name(theirs)
-        if bookkeeping(theirs):
-            passed_over.append(theirs)
-        elif name in added or name in COLUMNS + MARKS:
-            raise DataError(f"Two columns are called {name}. Rename one, or leave it out with --ignore.")
-        elif (column := labels(frame[theirs], label if long else _value)).nunique() > 1:
-            table[name] = column
-            added.append(name)
-    if named := [name for name in passed_over if not name.startswith("Unnamed: ")]:
-        notes.append(f"Columns that were not read as parameters: {some(named, 12)}.")
-    return added
+def _kept(runs: pd.DataFrame, points: pd.DataFrame, peers: pd.Series, exported: bool) -> tuple[pd.Series, pd.DataFrame]:
+    times = [points[name] + (name == "iteration") for name in ("iteration", "step") if name in points]
+    if times and not exported:
+        points = points.assign(time=times[0] if len(times) == 1 else times[0].fillna(times[1]))
+        points = points.assign(time=points["time"].fillna(0)) if points["time"].hasnans else points
+        if not points["run"].is_monotonic_increasing or ((points["run"].diff() == 0) & (points["time"].diff() < 0)).any():
+            points = points.sort_values(["run", "time"], kind="stable")
+    return complete(runs["state"], points, peers)
 
 
-def _seeds(table: pd.DataFrame, frame: pd.DataFrame, role: dict[str, str], setting: list[str]) -> pd.Series:
-    """The seeds, or where there are none, the runs of each setting numbered from 0."""
-    theirs = role.get("seed") or next((name for name in frame if fold(name) in RUN_NAMES), None)
-    if theirs is None:
-        moment = [name for name in ("iteration", "step") if name in table]
-        if (
-            moment
-            and table.groupby(setting)[moment[0]].nunique().max() > 1
-            and table.duplicated(setting + moment).any()
-        ):
-            raise DataError("There are several curves for a setting, but no seed column. Use --column seed=NAME.")
-        return table.groupby(setting + moment, sort=False).cumcount()
-    seeds = _filled(labels(frame[theirs], label), "seed")
+def _find_parameters(runs: pd.DataFrame, own: pd.DataFrame) -> list[str]:
+    known = {"#setting": groups(runs, setting_columns(runs)), "seed": runs["seed"]}
+    found = hyperparameters(own.assign(**known), ["#setting"], list(own))
+    return [name for name in own if name in found or name in ORIGIN]
+
+
+def _renamed(parameters: pd.DataFrame) -> pd.DataFrame:
+    parameters = parameters.rename(columns=parameter_name)
+    for name in parameters:
+        if name in COLUMNS + MARKS or list(parameters).count(name) > 1:
+            raise DataError(f"Two columns would both be called {name}. Rename one, or leave it out with the option `ignore`.")
+    return parameters
+
+
+def _without_marks(runs: pd.DataFrame, parameters: pd.DataFrame) -> tuple[pd.DataFrame, set[tuple[str, str, str]]]:
+    """Take `(default)` off the values, and list the agent, hyper-parameter and value of each default."""
+    bare = parameters.apply(lambda column: column.str.removesuffix(_MARK)) if parameters.size else parameters
+    if "value" in runs:
+        marked, runs["value"] = runs["value"].str.endswith(_MARK), runs["value"].str.removesuffix(_MARK)
+        runs["is_default"] |= marked.groupby(groups(runs, ["agent", "regime", "hyperparameter", "value"])).transform("any")
+    marks = {name: (bare[name] != parameters[name]) | runs["is_default"] for name in parameters}
+    return bare, {(agent, name, value) for name in bare for agent, value in zip(runs["agent"][marks[name]], bare[name][marks[name]], strict=True)}
+
+
+def _names(runs: pd.DataFrame, parameters: pd.DataFrame) -> pd.Series:
+    """What to call a run that has no name of its own."""
+    if (runs["name"] != "").all() and runs["name"].is_unique:
+        return runs["name"]
+    columns = pd.concat([runs[[*setting_columns(runs), "seed"]], parameters], axis=1)
+    words = [column if name in ("agent", "regime", "game") else f"{name}=" + column for name, column in columns.items() if column.nunique() > 1]
+    return words[0].str.cat(words[1:], sep=" ") if words else "row " + runs["row"].astype(str)
+
+
+def _seeds(runs: pd.DataFrame, parameters: pd.DataFrame, measured: list[str], seed_column: str) -> pd.Series:
+    """The seeds as numbers. Where there are none, the runs of each setting are numbered from 0."""
+    setting = groups(runs.assign(own=groups(parameters, list(parameters))), [*setting_columns(runs), "own"])
+    if (runs["seed"] == "").any():
+        return runs.groupby(setting).cumcount()
+    if (repeated := (key := groups(runs.assign(setting=setting), ["setting", "seed"])).duplicated()).any():
+        second, first = runs["row"][repeated.idxmax()], runs["row"][(key == key[repeated.idxmax()]).idxmax()]
+        cause = f"{'' if isinstance(first, str) else 'Row '}{second} is a duplicate of {'' if isinstance(first, str) else 'row '}{first}: both have the same setting, parameters and seed."
+        if follows(runs.assign(key=key, position=runs.index), "position", ["key", "name"]):
+            raise AmbiguousError(f"{cause} They can count as separate seeds.", [{"ignore": [seed_column]}])
+        raise DataError(cause + f" If one of {some(measured)} tells them apart, name it among the `parameters`." * bool(measured))
+    seeds = runs["seed"]
     if all(seed.isdecimal() and len(seed) < 19 for seed in seeds.unique()):
-        return seeds.map({seed: int(seed) for seed in seeds.unique()})
+        return seeds.astype("int64")
     return pd.Series(pd.factorize(seeds, sort=True)[0], seeds.index)
-
-
-def _with_iterations(table: pd.DataFrame, run: list[str], notes: list[str]) -> pd.DataFrame:
-    runs = table.groupby(run, sort=False).ngroup()
-    moment = next((name for name in ("iteration", "step") if name in table), None)
-    keys = pd.DataFrame({"run": runs, "moment": table[moment] if moment else 0})
-    if (repeated := keys.duplicated()).any():
-        row = repeated.idxmax()
-        first = (keys == keys.loc[row]).all(axis=1).idxmax()
-        what = ", ".join(
-            f"{name} {table.at[row, name]}" for name in [*run, *filter(None, [moment])] if name != "score_kind"
-        )
-        raise DataError(f"Row {row} is a duplicate of row {first}: both are {what}.")
-    if "step" not in table:
-        table["step"] = pd.Series(pd.NA, table.index, "Int64")
-    if moment == "iteration":
-        return table
-    longest = runs.value_counts().max()
-    if longest == 1:
-        return table.assign(iteration=0)
-    steps = table.groupby(["agent", "regime", "game"], sort=False)["step"]
-    if steps.nunique().max() <= longest:
-        return table.assign(iteration=steps.rank(method="dense").astype(int) - 1)
-    windows, end = min(_WINDOWS, max(runs.value_counts().min() // 2, 1)), steps.transform("max")
-    table["iteration"] = np.ceil(table["step"] / end * windows).clip(lower=1).astype(int) - 1
-    table["step"] = (table["iteration"] + 1) * end // windows
-    notes.append(f"The runs were logged at different steps, so each was averaged over {windows} equal windows.")
-    summary = {"step": "first", "score": "mean", "is_default": "first", "diverged": "max"}
-    return table.groupby([*run, "iteration"], as_index=False).agg(summary)
-
-
-def _lengthen(table: pd.DataFrame, parameters: list[str]) -> pd.DataFrame:
-    """From a column for each parameter to `hyperparameter` and `value`."""
-    described = ["agent", "regime", *parameters]
-    setting = table.groupby(described, sort=False).ngroup()
-    settings = table[described].set_index(setting.to_numpy())[~setting.duplicated().to_numpy()]
-    listed = comparisons(settings, parameters, ["agent", "regime"])
-    if parameters:
-        _refuse_unmatched(table, settings, listed, parameters)
-    listed = listed.drop(columns=constant(listed, parameters))
-    return table.drop(columns=described).set_index(setting.to_numpy()).join(listed)
-
-
-def _refuse_unmatched(table: pd.DataFrame, settings: pd.DataFrame, listed: pd.DataFrame, parameters: list[str]) -> None:
-    unique = [name for name in parameters if table[name].nunique() > max(len(table) / 2, 2)]
-    alone = (listed["hyperparameter"] == LONE[0]).all() and settings.duplicated(["agent", "regime"]).any()
-    if alone or (unique and len(parameters) > 1 and set(listed["hyperparameter"]) - {LONE[0]} <= set(unique)):
-        kind = "measurements" if all(number(table[name].iloc[0]) is not None for name in unique) else "names"
-        hint = f" If {some(unique)} are {kind} and not parameters, leave them out with --ignore." if unique else ""
-        raise DataError(
-            "No two runs differ in just one parameter, as in a random search, so no values can be compared. "
-            f"THC needs a grid, or a sweep of one parameter at a time.{hint}"
-        )

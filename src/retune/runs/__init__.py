@@ -1,1 +1,1 @@
-"""Run storage: what a run records, its folder, its checkpoint, and the session that guards all three."""
+"""A run: its schedule, what it records, its folder and its checkpoint."""

@@ -1,6 +1,7 @@
 """A run's folder. docs/runs.md describes each file. Imports no torch."""
 
 import csv
+import fcntl
 import gzip
 import os
 import time
@@ -9,17 +10,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
+from pydantic import ValidationError
 
 from retune.config import RunConfig
 from retune.errors import ConfigError, StorageError
-from retune.families import FAMILIES
 from retune.files import atomic, read_json, write_json, write_text
+from retune.reporting import REPORTS
+from retune.runs import format_1
+from retune.runs.description import FORMAT, Description, Result
 from retune.runs.record import Episode, Record
 
-FORMAT = 1
-SUPERVISED = "RETUNE_SUPERVISED"  # set by a sweep, which marks the run as done once it has saved the notebook
-State = Literal["done", "running", "failed", "interrupted", "waiting"]
+State = Literal["done", "running", "failed", "damaged", "interrupted", "waiting"]
+
+
+class NewerFormatError(StorageError):
+    """A run that is whole, but that this version cannot read."""
 
 
 @dataclass(frozen=True)
@@ -46,33 +52,65 @@ class RunFolder:
     def failure(self) -> Path:
         return self.path / "failure.txt"
 
+    @property
+    def code(self) -> Path:
+        """The code of a changed agent. The modules that it imports lie beside it."""
+        return self.path / "code" / "__notebook__.py"
+
     def lock(self, purpose: Literal["claim", "train"]) -> FileLock:
         """A sweep holds `claim` and a kernel holds `train`. The system frees both when their holder dies."""
         return FileLock(self.path / f"{purpose}.lock", thread_local=False, fallback_to_soft=False)
 
     def locked(self, purpose: Literal["claim", "train"]) -> bool:
-        if not (self.path / f"{purpose}.lock").exists():
-            return False
-        with suppress(Timeout), self.lock(purpose).acquire(timeout=0):
-            return False
-        return True
+        """It only reads, so it also works in a colleague's folder."""
+        try:
+            with (self.path / f"{purpose}.lock").open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        except OSError:
+            pass
+        return False
 
     @property
-    def done(self) -> bool:
+    def marked_done(self) -> bool:
         return (self.path / "done").exists()
 
     @property
     def trained(self) -> bool:
+        """Whether its result was written. A sweep then saves the notebook, and marks the run as done."""
         return (self.path / "result.json").exists()
 
+    @property
+    def done(self) -> bool:
+        return self.marked_done and not self.damage()
+
+    def damage(self) -> str | None:
+        """What is wrong with a run that should be whole, as after a copy that was cut short."""
+        try:
+            self.open()
+        except NewerFormatError:
+            return None
+        except StorageError as error:
+            return str(error)
+        return None
+
     def state(self) -> State:
-        if self.done:
-            return "done"
+        if self.marked_done:
+            return "damaged" if self.damage() else "done"
         if self.locked("claim") or self.locked("train"):
             return "running"
         if self.failure.exists():
             return "failed"
         return "interrupted" if self.checkpoint.exists() else "waiting"
+
+    def set_aside_if_damaged(self) -> None:
+        """Move a damaged run's files to a folder within its own, so that it can be trained again."""
+        if (self.marked_done or self.trained) and self.damage():
+            files = [file for file in self.path.iterdir() if file.is_file() and file.suffix != ".lock"]
+            (aside := self.path / f"damaged-{time.time_ns()}").mkdir()
+            for file in sorted(files, key=lambda file: file.name in ("done", "result.json")):  # the marks go last
+                file.rename(aside / file.name)
 
     def require_weights(self) -> Path:
         if not self.weights.exists():
@@ -84,26 +122,22 @@ class RunFolder:
 
     # What the run is
 
-    def describe(self, config: RunConfig, environment: dict[str, Any]) -> None:
-        parameters = config.model_dump(mode="json", exclude={"runs_dir"})
-        header = {"format": FORMAT, "notebook": config.notebook, "revision": config.revision}
-        write_json(self.path / "run.json", header | {"config": parameters, "environment": environment})
+    def describe(self, description: Description) -> None:
+        write_text(self.path / "run.json", description.model_dump_json())
 
-    def description(self) -> dict[str, Any]:
-        description = read_json(self.path / "run.json")
-        if description["format"] > FORMAT:
-            raise StorageError(f"{self.path} has format {description['format']}, from a newer retune. Upgrade.")
-        return description
-
-    def config(self, description: dict[str, Any] | None = None) -> RunConfig:
-        """The stored parameters. One that was added since has its default."""
-        description = description or self.description()
-        return FAMILIES[description["notebook"]].parse(description["config"] | {"runs_dir": self.path.parent})
+    def description(self) -> Description:
+        stored = read_json(file := self.path / "run.json")
+        try:
+            if stored["format"] > FORMAT:
+                raise NewerFormatError(f"{self.path} has format {stored['format']}, from a newer retune. Upgrade.")
+            return Description(**format_1.upgrade_description(stored) if stored["format"] == 1 else stored)
+        except (KeyError, TypeError, ValidationError):
+            raise StorageError(f"{file} does not describe a run") from None
 
     # How far it is
 
-    def report_progress(self, step: int, steps: int) -> None:
-        write_json(self.path / "progress.json", {"fraction": min(step / steps, 1.0), "time": time.time()})
+    def report_progress(self, fraction: float) -> None:
+        write_json(self.path / "progress.json", {"fraction": fraction, "time": time.time()})
 
     def progress(self) -> float:
         with suppress(StorageError):  # there is none before the first report, or after the end
@@ -112,41 +146,65 @@ class RunFolder:
 
     # What came of it
 
-    def write_record(self, record: Record, steps: int, seconds: float) -> None:
-        with atomic(self.path / "episodes.csv.gz") as scratch, gzip.open(scratch, "wt", newline="") as file:
-            csv.writer(file).writerows([("iteration", "step", "length", "return"), *record.episodes])
+    def write_record(self, record: Record, **result: Any) -> None:
+        """result: the fields of result.json that the record lacks."""
+        _write_rows(self.path / "episodes.csv.gz", [("iteration", "step", "length", "return"), *record.episodes])
+        if names := list(dict.fromkeys(name for point in record.metrics for name in point)):
+            _write_rows(self.path / "metrics.csv.gz", [names, *([point.get(n) for n in names] for point in record.metrics)])
         if record.extras:
             write_json(self.path / "extras.json", record.extras)
-        scores = {"scores": record.scores, "evaluation": record.evaluation}
-        cost = {"steps": steps, "seconds": round(seconds, 1)}
-        write_json(self.path / "result.json", scores | {"diverged_iteration": record.diverged_iteration} | cost)
+        scores = {name: getattr(record, name) for name in ("scores", "evaluation", "diverged_iteration")}
+        write_text(self.path / "result.json", Result(**scores, **result).model_dump_json())
 
-    def result(self) -> dict[str, Any]:
-        return read_json(self.path / "result.json")
+    def result(self) -> Result:
+        try:
+            return Result.model_validate(read_json(file := self.path / "result.json"))
+        except ValidationError:
+            raise StorageError(f"{file} does not hold a run's result") from None
+
+    def open(self) -> tuple[Description, Result]:
+        """All that the results table needs of a finished run."""
+        description, result = self.description(), self.result()
+        if not (self.path / "episodes.csv.gz").exists():
+            raise StorageError(f"{self.path / 'episodes.csv.gz'} is missing")
+        return description, result
 
     def record(self) -> Record:
-        with gzip.open(self.path / "episodes.csv.gz", "rt", newline="") as file:
-            _, *rows = csv.reader(file)
+        result, extras, metrics = self.result(), self.path / "extras.json", self.path / "metrics.csv.gz"
         episodes = [
-            Episode(int(iteration), int(step), int(length), float(score)) for iteration, step, length, score in rows
+            Episode(int(row["iteration"]), int(row["step"]), int(row["length"]), row["return"])
+            for row in _read_rows(self.path / "episodes.csv.gz")
         ]
-        result, extras = self.result(), self.path / "extras.json"
         return Record(
             episodes,
-            result["scores"],
-            result["evaluation"],
-            result["diverged_iteration"],
+            result.scores,
+            result.evaluation,
+            result.diverged_iteration,
             read_json(extras) if extras.exists() else {},
+            _read_rows(metrics) if metrics.exists() else [],
         )
 
     def mark_done(self) -> None:
-        for leftover in (self.checkpoint, self.failure, self.path / "progress.json", self.path / "checkpoint.damaged"):
-            leftover.unlink(missing_ok=True)
+        for leftover in ("checkpoint.zip", "checkpoint.damaged", "failure.txt", "progress.json", REPORTS):
+            (self.path / leftover).unlink(missing_ok=True)
         write_text(self.path / "done", "")
+
+
+def _write_rows(path: Path, rows: list[Any]) -> None:
+    with atomic(path) as scratch, gzip.open(scratch, "wt", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(rows)
+
+
+def _read_rows(path: Path) -> list[dict[str, float]]:
+    try:
+        with gzip.open(path, "rt", newline="", encoding="utf-8") as file:
+            return [{name: float(cell) for name, cell in row.items() if cell} for row in csv.DictReader(file)]
+    except (OSError, EOFError, ValueError) as error:
+        raise StorageError(f"Cannot read {path}: {error}") from error
 
 
 def run_folders(runs_dir: Path) -> list[RunFolder]:
     """Every run that was started in a folder."""
     with os.scandir(runs_dir) as entries:
-        folders = sorted(entry.path for entry in entries if entry.is_dir())
-    return [RunFolder(path) for folder in folders if ((path := Path(folder)) / "run.json").exists()]
+        folders = sorted(Path(entry.path) for entry in entries if entry.is_dir())
+    return [RunFolder(path) for path in folders if (path / "run.json").exists() or (path / "done").exists()]

@@ -1,148 +1,184 @@
-"""Ties a trainer to its folder: one trainer at a time, checkpoints, a clean stop, and the result."""
+"""Ties training to its folder: one process at a time, checkpoints, a clean stop, and the result."""
 
 import os
-import platform
 import signal
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib.metadata import version
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, Self
 
 import safetensors.torch
-import torch
 from filelock import Timeout
 
-import retune
-from retune.errors import StorageError
+from retune.config import AgentConfig
+from retune.errors import ConfigError, Stopped, StorageError
 from retune.files import atomic
-from retune.runs import checkpoint
-from retune.runs.folder import SUPERVISED, RunFolder
-from retune.runs.trainer import Trainer
+from retune.reporting import RUN_FOLDER
+from retune.runs import checkpoint, format_1
+from retune.runs.description import Description
+from retune.runs.events import EventFile
+from retune.runs.folder import RunFolder
+from retune.runs.provenance import provenance
+from retune.runs.training import Agent, Environment, Part, Training
 
 _LOCK_PATIENCE_SECONDS = 5  # `retune status` takes the lock for an instant, to see whether it is free
 _PROGRESS_SECONDS = 10
 _WORK_PER_CHECKPOINT = 30  # times as long as the last one took, so that checkpoints cost about 3% at most
 
 
-class Session:
-    """Opening one picks the run up where it stands: new, at its checkpoint, or finished."""
+class Session(Training):
+    """Entering it picks the run up where it stands: new, at its checkpoint, or finished. Leaving it stores the run."""
 
-    def __init__(self, trainer: Trainer[Any]) -> None:
-        self.trainer, self.folder = trainer, RunFolder.of(trainer.config)
-        self._lock = self.folder.lock("train")
-        self.seconds = 0.0  # spent in training and testing, over all sessions
-        with self._exclusive():
-            if self.folder.trained:
-                result = self.folder.result()
-                trainer.record, trainer.step, self.seconds = self.folder.record(), result["steps"], result["seconds"]
-                if trainer.config.keep_weights:
-                    self.folder.require_weights()
+    def __init__(self, config: AgentConfig, env: Environment, agent: Agent, **parts: Part) -> None:
+        super().__init__(config, env, agent, **parts)
+        self.folder, self.swept = RunFolder.of(config), RUN_FOLDER in os.environ
+        if self.swept and Path(os.environ[RUN_FOLDER]).name != config.name:
+            raise ConfigError("The notebook changes a parameter that the sweep has set. Change it in the sweep file.")
+
+    def __enter__(self) -> Self:
+        with ExitStack() as held:
+            held.enter_context(self._exclusive())
+            self.folder.set_aside_if_damaged()
+            self._stored = self.folder.trained
+            if self._stored:
+                self._reopen()
             elif self.folder.checkpoint.exists():
                 self._resume()
             else:
-                self.folder.describe(trainer.config, _environment(trainer.device))
+                self._describe()
+            self._events, self._points_written = None if self._stored else EventFile(self.folder.path), 0
+            self._stop = held.enter_context(_deferred_stop())
+            self._held = held.pop_all()
+        self._mark_time()
+        self._save_at, self._report_at = self._clock + self.config.checkpoint_seconds, self._clock
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        with self._held:
+            if kind is None:
+                self._finish()
 
     def __repr__(self) -> str:
-        step = self.trainer.step
-        stage = "finished" if self.folder.trained else f"continues from step {step:,}" if step else "new"
-        return f"{self.folder.path.name} on {self.trainer.device}: {stage}"
+        stage = "finished" if self.folder.trained else f"continues from step {self.step:,}" if self.step else "new"
+        return f"{self.folder.path.name} on {self.agent.hardware()['hardware']}: {stage}"
 
     @contextmanager
     def _exclusive(self) -> Iterator[None]:
+        lock = self.folder.lock("train")
         try:
-            self._lock.acquire(timeout=_LOCK_PATIENCE_SECONDS)
+            lock.acquire(timeout=_LOCK_PATIENCE_SECONDS)
         except Timeout:
             raise StorageError(f"Another process is training {self.folder.path}. Wait for it, or stop it.") from None
         except OSError as error:
-            raise StorageError(f"Cannot lock {self._lock.lock_file}: {error.strerror}") from error
+            raise StorageError(f"Cannot lock {lock.lock_file}: {error.strerror}") from error
         try:
             for leftover in self.folder.path.glob(".partial-*"):  # of a process that was killed as it wrote
                 leftover.unlink(missing_ok=True)
             yield
         finally:
-            self._lock.release()
+            lock.release()
+
+    def _describe(self) -> None:
+        custom = ["environment"] * self.env.wrapped + ["network"] * self.agent.custom_network
+        self.folder.describe(Description.of(self.config, custom=custom, environment=provenance() | self.agent.hardware()))
+
+    def _reopen(self) -> None:
+        folder, result = self.folder, self.folder.result()
+        self.history, self.step, self.seconds = folder.record(), result.steps, result.seconds
+        if self.config.keep_weights:
+            folder.require_weights()
+        self.agent.load_weights(safetensors.torch.load_file(folder.weights) if folder.weights.exists() else None)
 
     def _resume(self) -> None:
         path = self.folder.checkpoint
         try:
             with checkpoint.load(path) as state:
-                self.trainer.restore(state["trainer"])
-        except checkpoint.DAMAGE as error:
+                old = "trainer" in state
+                self.restore(format_1.upgrade_checkpoint(state, self.folder.description().config["threads"]) if old else state)
+        except checkpoint.DamagedError as error:
             aside = path.replace(path.with_suffix(".damaged"))
             raise StorageError(
                 f"{path} is damaged ({error}). It is now {aside.name}, and the next try starts this run anew."
             ) from error
-        self.seconds = state["seconds"]
-        torch.set_num_threads(self.folder.description()["config"]["threads"])  # sums depend on the count
+        try:
+            self.folder.description()
+        except StorageError:
+            self._describe()
 
     def save(self) -> None:
-        checkpoint.save(self.folder.checkpoint, {"trainer": self.trainer.state(), "seconds": self.seconds})
+        checkpoint.save(self.folder.checkpoint, self.state())
 
-    def guard(self, work: Iterator[int]) -> Iterator[int]:
-        """Pass on what `train` or `evaluate` yields, with checkpoints on the way and one at Ctrl-C or SIGTERM."""
-        period = self.trainer.config.checkpoint_seconds
-        with self._exclusive(), _deferred_stop() as stop:
-            last = time.monotonic()
-            save_at, report_at = last + period, last
-            for count in work:
-                now = time.monotonic()
-                self.seconds, last = self.seconds + now - last, now
-                if stop.is_set():
-                    self.save()
-                    raise KeyboardInterrupt(f"Stopped at step {self.trainer.step:,}. Run it again to continue.")
-                if now >= save_at:
-                    self.save()
-                    saved = time.monotonic()
-                    save_at = saved + (period and max(period, _WORK_PER_CHECKPOINT * (saved - now)))
-                if now >= report_at:
-                    self.folder.report_progress(self.trainer.step, self.trainer.config.steps)
-                    report_at = now + _PROGRESS_SECONDS
-                yield count
+    def tick(self) -> None:
+        """Save a checkpoint when one is due, and stop here after Ctrl-C or SIGTERM."""
+        if self._stored:
+            return
+        super().tick()
+        now, period = self._clock, self.config.checkpoint_seconds
+        if self._stop.is_set():
+            self.save()
+            raise Stopped(f"Stopped at step {self.step:,}. Run it again to continue.")
+        if now >= self._save_at:
+            self.save()
+            saved = time.monotonic()
+            self._save_at = saved + (period and max(period, _WORK_PER_CHECKPOINT * (saved - now)))
+        if now >= self._report_at:
+            self.folder.report_progress(self.progress)
+            self._write_events()
+            self._report_at = now + _PROGRESS_SECONDS
 
-    def finish(self) -> RunFolder:
-        trainer, folder = self.trainer, self.folder
-        if not trainer.finished:
-            raise StorageError(f"{folder.path.name} has not been trained and tested to the end, so it is not stored.")
-        with self._exclusive():
-            if not folder.trained:
-                if trainer.config.keep_weights:
-                    tensors = {name: tensor.cpu().contiguous() for name, tensor in trainer.weights().items()}
-                    with atomic(folder.weights) as scratch:
-                        scratch.write_bytes(safetensors.torch.save(tensors))
-                folder.write_record(trainer.record, trainer.step, self.seconds)
-            if not os.environ.get(SUPERVISED):
-                folder.mark_done()
-        return folder
+    def _write_events(self) -> None:
+        if self._events and (points := self.history.metrics[self._points_written :]):
+            self._events.add(points)
+            self._points_written += len(points)
+
+    def _finish(self) -> None:
+        config, folder = self.config, self.folder
+        if not self.finished:
+            missing = "evaluated: call run.evaluate()" if self.trained else "trained to the end"
+            raise StorageError(f"{folder.path.name} is not stored, since it has not been {missing}.")
+        if not self._stored:
+            if not self.swept if config.keep_weights is None else config.keep_weights:
+                tensors = {name: tensor.cpu().contiguous() for name, tensor in self.agent.weights().items()}
+                with atomic(folder.weights) as scratch:
+                    scratch.write_bytes(safetensors.torch.save(tensors))
+            self._write_events()
+            self.history.extras = self.agent.extras
+            cost = {"steps": self.step, "seconds": round(self.seconds, 1)}
+            folder.write_record(self.history, evaluation_protocol=config.evaluation_protocol, **cost)
+        if not self.swept:
+            folder.mark_done()
 
     def summary(self) -> str:
-        record = self.trainer.record
-        lines = [f"Stored in {self.folder.path}, after {self.trainer.step:,} steps and {self.seconds:,.0f} s."]
-        if record.diverged_iteration is not None:
-            lines.append(f"The loss diverged in iteration {record.diverged_iteration}. The rest counts as random play.")
-        if record.scores[-1] is not None:
-            lines.append(f"Final training score: {record.scores[-1]:,.1f}")
-        if record.evaluation:
-            lines.append(f"Evaluation score: {fmean(record.evaluation):,.1f}, over {len(record.evaluation)} games")
+        history = self.history
+        lines = [f"Stored in {self.folder.path}, after {self.step:,} steps and {self.seconds:,.0f} s."]
+        if history.diverged_iteration is not None:
+            lines.append(f"The loss diverged in iteration {history.diverged_iteration}. The rest counts as random play.")
+        if history.scores[-1] is not None:
+            lines.append(f"Final training score: {history.scores[-1]:,.1f}")
+        if history.evaluation:
+            lines.append(f"Evaluation score: {fmean(history.evaluation):,.1f}, over {len(history.evaluation)} episodes")
+        if not self.folder.weights.exists():
+            lines.append("Its weights were not kept.")
         return "\n".join(lines)
 
 
 @contextmanager
 def _deferred_stop() -> Iterator[threading.Event]:
-    """Turn Ctrl-C and SIGTERM into a flag, so that the trainer stops between two steps and not within one."""
+    """Turn Ctrl-C and SIGTERM into a flag, so that the run stops between two steps. A second Ctrl-C stops it at once."""
     stop = threading.Event()
+
+    def asked(number: int, _frame: Any) -> None:
+        if stop.is_set() and number == signal.SIGINT and RUN_FOLDER not in os.environ:
+            raise KeyboardInterrupt
+        stop.set()
+
     signals = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    previous = {number: signal.signal(number, lambda *_: stop.set()) for number in signals}
+    previous = {number: signal.signal(number, asked) for number in signals}
     try:
         yield stop
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
-
-
-def _environment(device: torch.device) -> dict[str, str]:
-    versions = {name: version(name) for name in ("torch", "ale-py", "numpy")}
-    hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"
-    return {"retune": retune.__version__, "python": platform.python_version(), "hardware": hardware} | versions

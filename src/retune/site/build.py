@@ -21,10 +21,10 @@ def check_folder(out: Path) -> None:
         raise StorageError(f"{out} holds something other than a retune site. Choose an empty or a new folder.")
 
 
-def build_site(table: pd.DataFrame, out: Path, reference: Reference = None) -> Path:
+def build_site(table: pd.DataFrame, out: Path, reference: Reference = None, normalise: str = "auto") -> Path:
     """Build the site, in place of an earlier one, and return its first page."""
     check_folder(out)
-    parts = content(table, reference)
+    parts = content(table, reference, normalise)
     write_text(out / _MARKER, "")
     for stale in out.glob("data/retune-*.js"):
         stale.unlink()

@@ -49,10 +49,10 @@ def rliable_estimates(scores: np.ndarray, draws: int = DRAWS, seed: int = 0) -> 
     return np.vstack([points["scores"], ends["scores"]])
 
 
-def aggregates(table: pd.DataFrame, *, reference: Reference = None, draws: int = DRAWS, seed: int = 0) -> pd.DataFrame:
+def aggregates(table: pd.DataFrame, *, reference: Reference = None, normalise: str = "auto", draws: int = DRAWS, seed: int = 0) -> pd.DataFrame:
     """The four metrics of each value's normalised final scores, over the games that all of its sweep's values have."""
     finals = final_scores(table)
-    scale = scale_for(finals, reference)
+    scale = scale_for(finals, reference, normalise)
     keys = ["agent", "regime", *further_columns(table), "hyperparameter"]
     rows, notes = [], [*finals.attrs.get("notes", []), scale.note]
     for key, sweep in scale(finals).groupby(keys):

@@ -13,8 +13,9 @@ import pandas as pd
 
 from retune.errors import DataError
 from retune.results.normalise import scale_for
-from retune.results.table import final_scores, one_kind, splitting_columns
+from retune.results.table import final_scores, lower_is_better, one_kind, splitting_columns
 from retune.spelling import AGENT_TITLES
+from retune.stats.advice import advise
 from retune.stats.aggregates import shared_games
 from retune.stats.bootstrap import iqm
 from retune.stats.report import thc
@@ -40,6 +41,8 @@ class Evidence:
             )
         self._finals = final_scores(table[table["agent"].isin(AGENTS)])
         self._finals.attrs = {}
+        if lower_is_better(table):
+            raise DataError("The claims are about returns, of which higher is better.")
         self.thc = cache(self._thc)
 
     def _thc(self, across: str) -> pd.DataFrame:
@@ -50,6 +53,12 @@ class Evidence:
         if report.empty:
             raise LookupError(f"THC across {across}s")
         return report
+
+    @cached_property
+    def advice(self) -> pd.DataFrame:
+        if self._finals.empty:
+            raise LookupError("runs of DER or DrQ(ε)")
+        return advise(self._finals)
 
     @cached_property
     def iqms(self) -> dict[tuple[str, str, str], pd.Series]:
@@ -134,11 +143,12 @@ def _highest_across_games(e: Evidence) -> Finding:
 
 
 def _most_need_tuning(e: Evidence) -> Finding:
-    costly = e.thc("game").groupby("regime")["cost_low"].agg(lambda low: list(low > 0))
-    numbers = "; ".join(f"{_count(cases, 'sweeps')} at {regime}" for regime, cases in costly.items())
-    return Finding(
-        [sum(cases) > len(cases) / 2 for cases in costly], f"retuning pays, beyond its interval, in {numbers}"
-    )
+    advice = e.advice.dropna(subset="gain_retune")
+    if advice.empty:
+        raise LookupError("advice across games")
+    verdicts = advice.groupby("regime")["verdict"].agg(lambda verdict: list(verdict == "retune"))
+    numbers = "; ".join(f"{_count(cases, 'sweeps')} at {regime}" for regime, cases in verdicts.items())
+    return Finding([sum(cases) > len(cases) / 2 for cases in verdicts], f"the advice is to retune in {numbers}")
 
 
 def _opposite(e: Evidence) -> Finding:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from retune.results.table import further_columns, one_kind
+from retune.results.table import complete_runs, further_columns, one_kind
 from retune.stats import bootstrap
 from retune.stats.aggregates import shared_games
 from retune.stats.cube import as_array
@@ -18,6 +18,7 @@ def _sweep_keys(table: pd.DataFrame) -> list[str]:
 
 def game_curves(table: pd.DataFrame) -> pd.DataFrame:
     """Each value's mean score in each game and iteration, with its bootstrap interval over the seeds."""
+    table = complete_runs(table)
     rows = table.sort_values("seed", kind="stable")
     cells = rows.groupby([*_sweep_keys(table), "value", "game", "iteration"])
     curves = cells.agg(step=("step", "max"), is_default=("is_default", "max"), seeds=("score", "size")).reset_index()
@@ -30,6 +31,7 @@ def game_curves(table: pd.DataFrame) -> pd.DataFrame:
 
 def aggregate_curves(normalised: pd.DataFrame, metrics: Sequence[str] = ("IQM",), draws: int = 2000) -> pd.DataFrame:
     """Each value's metrics over the games, at each iteration that all of those games reached."""
+    normalised = complete_runs(normalised)
     keys, parts, notes = _sweep_keys(normalised), [], list(normalised.attrs.get("notes", []))
     for key, sweep in normalised.groupby(keys):
         for value, rows in shared_games(sweep, notes).groupby("value"):

@@ -1,16 +1,14 @@
 """THC for a whole results table, with what a user needs in order to act on it."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from retune.errors import DataError, nearest, some
-from retune.results.names import meaning, parameter_name
-from retune.results.normalise import Reference, scale_for
-from retune.results.table import final_scores, further_columns, one_kind
-from retune.stats.cost import retuning_cost
+from retune.errors import DataError
+from retune.results.normalise import Reference
+from retune.stats.gains import gains, per_seed
+from retune.stats.study import Study
 from retune.stats.cube import IncomparableError, cube
 from retune.stats.intervals import KINDS, default_kind, intervals
 from retune.stats.noise import SHUFFLES, cached_noise_floor
@@ -22,43 +20,10 @@ MEASURES = [
 ]  # fmt: skip
 
 
-class _Study:
-    """A table's normalised final scores, split into the comparisons across one column."""
-
-    def __init__(self, table: pd.DataFrame, across: str, interval: str | None, reference: Reference) -> None:
-        columns = ["game", "agent", "regime", *further_columns(table)]
-        self.across = across if across in columns else meaning(across.removesuffix("s")) or parameter_name(across)
-        if self.across not in columns:
-            raise DataError(
-                f"across: {across!r} is not one of {some(columns, 20)}. Did you mean {nearest(across, columns)}?"
-            )
-        self.kind = interval or default_kind(self.across)
-        if self.kind not in KINDS:
-            raise DataError(f"interval: {interval!r} is not one of {', '.join(KINDS)}")
-        finals = final_scores(table)
-        scale = scale_for(finals, reference)
-        self.notes = [*finals.attrs.get("notes", []), scale.note]
-        self.rows = scale(finals)
-        self.rows.attrs = {}  # pandas would copy them for every group
-
-        self.fixed = [column for column in columns if column not in ("game", self.across)]
-        if own := [column for column in self.fixed if self._belongs_to_setting(column)]:
-            self.fixed = [column for column in self.fixed if column not in own]
-            self.notes.append(f"The {self.across}s also differ in {some(own)}.")
-
-    def _belongs_to_setting(self, column: str) -> bool:
-        """An agent or a regime may bring its own value of a parameter, as DER brings its target period."""
-        if self.across not in ("agent", "regime") or column in ("agent", "regime", "revision"):
-            return False
-        rows = self.rows[self.rows[column] != ""]
-        return rows.groupby(self.across)[column].nunique().max() == 1 and rows[column].nunique() > 1
-
-    def comparisons(self) -> Iterator[tuple[dict[str, str], pd.DataFrame]]:
-        keys = [*self.fixed, "hyperparameter"]
-        for key, rows in self.rows.groupby(keys):
-            if key[-1] != self.across:
-                one_kind(rows)
-                yield dict(zip(keys, key, strict=True)), rows
+def _interval_kind(asked: str | None, across: str) -> str:
+    if asked not in (None, *KINDS):
+        raise DataError(f"interval: {asked!r} is not one of {', '.join(KINDS)}")
+    return asked or default_kind(across)
 
 
 def thc(
@@ -67,38 +32,41 @@ def thc(
     *,
     interval: str | None = None,
     reference: Reference = None,
+    normalise: str = "auto",
     shuffles: int = SHUFFLES,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """One row for each hyper-parameter and each combination of the columns that are held fixed, dearest first.
+    """One row for each hyper-parameter and each combination of the columns that are held fixed, the highest cost first.
 
     across: `game`, `agent`, `regime` or a further column.
     interval: `std`, `iqm` or `t`. The default is the authors': `std` across games, and otherwise `iqm`.
     reference: the scores that count as 0 and 1 in each game, as a dict of pairs or a file.
+    normalise: `range` or `none`, in place of that.
     shuffles: for the noise floor, which 0 leaves out.
 
     What cannot be compared has NaN, with the reason in `note`. docs/thc.md explains every column.
     """
-    study = _Study(table, across, interval, reference)
-    rows = [key | _measure(study, rows, shuffles, seed) for key, rows in study.comparisons()]
+    study = Study(table, across, reference, normalise)
+    kind = _interval_kind(interval, study.across)
+    rows = [key | _measure(study, rows, kind, shuffles, seed) for key, rows in study.comparisons()]
     report = pd.DataFrame(rows, columns=[*study.fixed, "hyperparameter", *MEASURES])
     report = report.astype(dict.fromkeys(MEASURES[:8], float) | dict.fromkeys(MEASURES[8:11], "Int64"))
     report = report.sort_values("cost", ascending=False, kind="stable", ignore_index=True)
-    report.attrs = table.attrs | {"notes": study.notes, "across": study.across, "interval": KINDS[study.kind]}
+    report.attrs = table.attrs | {"notes": study.notes, "across": study.across, "interval": KINDS[kind]}
     return report
 
 
-def _measure(study: _Study, rows: pd.DataFrame, shuffles: int, seed: int) -> dict[str, Any]:
+def _measure(study: Study, rows: pd.DataFrame, kind: str, shuffles: int, seed: int) -> dict[str, Any]:
     try:
         compared = cube(rows, study.across)
     except IncomparableError as reason:
         return {"note": f"not comparable: {reason}"}
     scores = compared.scores
-    centre, low, high = intervals(scores, study.kind, seed=seed)
+    centre, low, high = intervals(scores, kind, seed=seed)
     ranks = interval_ranks(low, high)
-    floor = cached_noise_floor(scores, study.kind, shuffles, seed) if shuffles else (np.nan, np.nan)
+    floor = cached_noise_floor(scores, kind, shuffles, seed) if shuffles else (np.nan, np.nan)
     measures = (
-        *(float(thc_score(ranks)), *floor, pairwise_thc(ranks), kendall_w(centre), *retuning_cost(scores, seed=seed)),
+        *(float(thc_score(ranks)), *floor, pairwise_thc(ranks), kendall_w(centre), *gains(per_seed(scores), seed=seed).retune),
         *(len(compared.values), len(compared.settings), compared.seeds, "; ".join(compared.notes)),
     )
     return dict(zip(MEASURES, measures, strict=True))
@@ -110,16 +78,18 @@ def rank_table(
     *,
     interval: str | None = None,
     reference: Reference = None,
+    normalise: str = "auto",
     seed: int = 0,
 ) -> pd.DataFrame:
     """The ranks behind `thc`, with their intervals of normalised scores: a row for each setting and value."""
-    study, parts = _Study(table, across, interval, reference), []
+    study, parts = Study(table, across, reference, normalise), []
+    kind = _interval_kind(interval, study.across)
     for key, rows in study.comparisons():
         try:
             compared = cube(rows, study.across)
         except IncomparableError:
             continue
-        centre, low, high = intervals(compared.scores, study.kind, seed=seed)
+        centre, low, high = intervals(compared.scores, kind, seed=seed)
         index = pd.MultiIndex.from_product([compared.settings, compared.values], names=[study.across, "value"])
         numbers = {"rank": interval_ranks(low, high), "centre": centre, "low": low, "high": high}
         parts.append(

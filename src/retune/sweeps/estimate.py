@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 
 from retune import machine
-from retune.config import RunConfig
+from retune.config import AgentConfig, RunConfig
 from retune.files import cache_dir, read_json, write_json
-from retune.value.config import ValueConfig
 
 # Agent steps a second with default settings, as docs/performance.md has them. `make bench` replaces them.
 _REFERENCE_SPEEDS = {
@@ -15,11 +14,8 @@ _REFERENCE_SPEEDS = {
     "cuda": {"der": 807.0, "drq_eps": 1014.0, "tda": 1449.0, "dtda": 1423.0},
 }
 _START_SECONDS = 6.0  # papermill, a kernel and torch
-_UPDATE_SHARE = 0.97  # of a value agent's step, on a CPU
-_BATCH_SHARE = 0.8  # of its update, the part that grows with the batch
 _RUNS_PER_GPU = 4  # enough to keep it busy while others start up, emulate or test
 _FINISHED_BYTES = 60_000  # the notebook and the small files
-_EPISODE_BYTES_PER_STEP = 0.03
 
 
 @dataclass(frozen=True)
@@ -27,13 +23,16 @@ class Estimate:
     workers: int
     hardware: str
     seconds: float
+    overrun_seconds: float  # more, if every iteration ends with the longest episode that there can be
     memory_bytes: int  # of the largest run
     disk_bytes: int  # when all have finished
     checkpoint_bytes: int  # more, while they run
 
     def __str__(self) -> str:
+        worst = f" ({duration(self.seconds + self.overrun_seconds)} if episodes last to their limit)"
         return (
-            f"Expected: {duration(self.seconds)} with {self.workers} at once on {self.hardware}; "
+            f"Expected: {duration(self.seconds)}{worst * (self.overrun_seconds > self.seconds / 10)} "
+            f"with {self.workers} at once on {self.hardware}; "
             f"up to {size(self.memory_bytes)} of memory for a run; "
             f"{size(self.disk_bytes)} of disk, and up to {size(self.checkpoint_bytes)} more for checkpoints."
         )
@@ -50,28 +49,31 @@ def _speeds(kind: str) -> dict[str, float]:
     return _REFERENCE_SPEEDS[kind] | (read_json(measured) if measured.exists() else {})
 
 
-def seconds(config: RunConfig, kind: str) -> float:
-    """A run's training time, alone on a core (`cpu`) or a GPU (`cuda`). The network's size is not allowed for."""
-    work = float(config.steps)
-    if isinstance(config, ValueConfig) and kind == "cpu":
-        updates = max(config.steps - config.min_replay_history, 0) / config.update_period
-        work += _UPDATE_SHARE * (updates * (1 + _BATCH_SHARE * (config.batch_size / 32 - 1)) - config.steps)
-    return work / _speeds(kind)[config.agent]
+def seconds(config: RunConfig, kind: str) -> tuple[float, float]:
+    """A run's time alone on a core (`cpu`) or a GPU (`cuda`), and the most that long episodes can add to it."""
+    cost = config.cost(on_gpu=kind == "cuda")
+    speed = _speeds(kind)[config.agent] if isinstance(config, AgentConfig) else 1
+    return cost.work / speed, cost.overrun / speed
 
 
 def device_kind(config: RunConfig) -> str:
-    return "cuda" if config.device != "cpu" and machine.gpus() else "cpu"
+    return "cuda" if config.values.get("device") != "cpu" and machine.gpus() else "cpu"
+
+
+def threads(config: RunConfig) -> int:
+    return config.threads if isinstance(config, AgentConfig) else 1
 
 
 def room(configs: Sequence[RunConfig]) -> int:
     """How many of these runs fit at once, by cores, memory and GPU memory."""
-    tensors = max(config.memory_bytes() for config in configs)
-    limits = [len(configs), machine.cores() // max(config.threads for config in configs)]
-    if any(device_kind(config) == "cuda" for config in configs):
-        each = tensors * 4 + machine.CUDA_CONTEXT_BYTES  # a GPU's replay is allotted for the longest games
+    tensors = max(config.cost().memory_bytes for config in configs)
+    limits = [len(configs), machine.cores() // max(map(threads, configs))]
+    kinds = set(map(device_kind, configs))
+    if "cuda" in kinds:
+        each = tensors * 3 // 2 + machine.CUDA_CONTEXT_BYTES
         limits.append(sum(min(_RUNS_PER_GPU, max(gpu.free_bytes // each, 1)) for gpu in machine.gpus()))
         limits.append(machine.free_memory() // machine.CUDA_PROCESS_BYTES)
-    if any(device_kind(config) == "cpu" for config in configs):
+    if "cpu" in kinds:
         limits.append(machine.free_memory() // (tensors + machine.PROCESS_BYTES))
     return max(1, min(limits))
 
@@ -83,18 +85,16 @@ def estimate(configs: Sequence[RunConfig], workers: int, *, gpus_each: int | Non
         lanes = min(workers, len(machine.gpus()) if kind == "cuda" else machine.cores())  # runs share a GPU's time
     else:
         kind, lanes = "cuda" if gpus_each else "cpu", workers * max(gpus_each, 1)
-    times = [seconds(config, kind) for config in configs]
-    disk = sum(
-        _FINISHED_BYTES + _EPISODE_BYTES_PER_STEP * config.steps + (config.weight_bytes() if config.keep_weights else 0)
-        for config in configs
-    )
+    times, overruns = zip(*(seconds(config, kind) for config in configs), strict=True)
+    costs = [config.cost() for config in configs]
     return Estimate(
         workers,
         "GPU" if kind == "cuda" else "CPU",
         max(sum(times) / lanes, *times) + _START_SECONDS * -(-len(configs) // workers),
-        max(config.memory_bytes() for config in configs) + machine.PROCESS_BYTES,
-        round(disk),
-        (workers + 1) * max(config.checkpoint_bytes() for config in configs),
+        max(sum(overruns) / lanes, *overruns),
+        max(cost.memory_bytes for cost in costs) + machine.PROCESS_BYTES,
+        sum(_FINISHED_BYTES + cost.stored_bytes for cost in costs),
+        (workers + 1) * max(cost.checkpoint_bytes for cost in costs),
     )
 
 

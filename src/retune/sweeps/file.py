@@ -8,11 +8,10 @@ from typing import Any
 
 import yaml
 
-from retune.config import RunConfig
 from retune.errors import ConfigError, nearest
-from retune.families import FAMILIES
 from retune.games import ATARI_100K
 from retune.spelling import fold
+from retune.sweeps.notebook import TrainingNotebook, find_notebook
 
 MOST_BYTES = 1_000_000
 _SECTIONS = ("fixed", "grid", "vary")
@@ -35,7 +34,7 @@ class Part:
 @dataclass(frozen=True)
 class SweepFile:
     path: Path
-    family: type[RunConfig]
+    notebook: TrainingNotebook
     parts: list[Part]
     filters: list[Choices]  # a run must pass each
     note: str  # what a figure from this sweep should say about it
@@ -75,40 +74,31 @@ def read_sweep(path: Path, *, extending: bool = False) -> SweepFile:
             if others := content.keys() - {"from", "only", "note"}:
                 raise ConfigError(f"{min(others)}: a file with `from` takes only `only` and `note`")
             base = read_sweep(path.parent / str(content["from"]), extending=True)
-            family, parts, filters, note = base.family, base.parts, base.filters, base.note
+            notebook, parts, filters, note = base.notebook, base.parts, base.filters, base.note
         else:
-            family, filters, note = _family(content.get("notebook")), [], ""
+            notebook, filters, note = TrainingNotebook.read(find_notebook(content.get("notebook"), path.parent)), [], ""
             extras = [_mapping("parts", part, _SECTIONS) for part in _listed(content.get("parts") or [{}])]
-            parts = [_part(family, content, extra) for extra in extras]
-        filters = [*filters, read_filter(family, _mapping("only", content.get("only", {})))]
-        return SweepFile(path, family, parts, filters, str(content.get("note", note)).strip())
+            parts = [_part(notebook, content, extra) for extra in extras]
+        filters = [*filters, read_filter(notebook, _mapping("only", content.get("only", {})))]
+        return SweepFile(path, notebook, parts, filters, str(content.get("note", note)).strip())
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None
 
 
-def read_filter(family: type[RunConfig], only: Mapping[str, Any]) -> Choices:
+def read_filter(notebook: TrainingNotebook, only: Mapping[str, Any]) -> Choices:
     """Values that runs must have. `hyperparameter` picks among the entries of `vary`."""
-    picked = _choices(family, {name: values for name, values in only.items() if name != "hyperparameter"})
+    picked = _choices(notebook, {name: values for name, values in only.items() if name != "hyperparameter"})
     if "hyperparameter" in only:
-        picked["hyperparameter"] = [_known(str(name), family.parameters()) for name in _listed(only["hyperparameter"])]
+        picked["hyperparameter"] = [_known(str(name), notebook.parameters()) for name in _listed(only["hyperparameter"])]
     return picked
 
 
-def _family(notebook: Any) -> type[RunConfig]:
-    if not isinstance(notebook, str):
-        raise ConfigError(f"notebook: name one of {' and '.join(FAMILIES)}")
-    name = Path(notebook).stem.casefold()
-    if name not in FAMILIES:
-        raise ConfigError(f"notebook: there is no {notebook!r}. Did you mean {nearest(name, FAMILIES)}?")
-    return FAMILIES[name]
-
-
-def _part(family: type[RunConfig], *layers: dict[str, Any]) -> Part:
+def _part(notebook: TrainingNotebook, *layers: dict[str, Any]) -> Part:
     sections: dict[str, Choices] = {section: {} for section in _SECTIONS}
     seen: dict[str, str] = {}
     for layer in layers:
         for section in _SECTIONS:
-            for name, values in _choices(family, _mapping(section, layer.get(section, {}))).items():
+            for name, values in _choices(notebook, _mapping(section, layer.get(section, {}))).items():
                 if name in seen:
                     raise ConfigError(f"{name}: given in both {seen[name]} and {section}")
                 if section == "fixed" and len(values) > 1:
@@ -119,23 +109,28 @@ def _part(family: type[RunConfig], *layers: dict[str, Any]) -> Part:
     return Part(sections["fixed"] | sections["grid"], sections["vary"])
 
 
-def _choices(family: type[RunConfig], section: dict[str, Any]) -> Choices:
+def _choices(notebook: TrainingNotebook, section: dict[str, Any]) -> Choices:
     choices = {}
-    for name, typed in section.items():
-        _known(name, family.parameters())
+    for key, typed in section.items():
+        name = _known(key, notebook.parameters())
         if typed in ([], ""):
             raise ConfigError(f"{name}: has no value")
         values = _listed(typed)
+        if isinstance(notebook.cell.get(name), list) and not any(isinstance(value, list) for value in values):
+            values = [values]  # one list, for a parameter such as `layers = [64, 64]`
         if name == "game":
             values = [game for value in values for game in (ATARI_100K if fold(value) == "atari100k" else [value])]
-        choices[name] = list(dict.fromkeys(family.read(name, value) for value in values))
+        read = [notebook.read_value(name, value) for value in values]
+        choices[name] = list({repr(value): value for value in read}.values())
     return choices
 
 
 def _known(key: str, keys: Iterable[str]) -> str:
-    if key not in keys:
-        raise ConfigError(f"{key}: unknown. Did you mean {nearest(key, keys)}?")
-    return key
+    """The name that a key stands for. The file's keys have lost their case, and a user's parameter may have some."""
+    names = {name.casefold(): name for name in keys}
+    if key.casefold() not in names:
+        raise ConfigError(f"{key}: unknown. Did you mean {nearest(key, names.values())}?")
+    return names[key.casefold()]
 
 
 def _mapping(where: str, content: Any, keys: Iterable[str] | None = None) -> dict[str, Any]:

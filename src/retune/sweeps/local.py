@@ -12,17 +12,24 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from filelock import Timeout
 
 from retune import machine
-from retune.config import RunConfig
+from retune.config import AgentConfig, RunConfig
 from retune.errors import StorageError
 from retune.files import write_text
+from retune.notebook_code import SWEPT_CODE
+from retune.runs.description import Description
 from retune.runs.folder import RunFolder
-from retune.sweeps.plan import Plan
+from retune.runs.provenance import WORKING_FOLDER, provenance
+from retune.runs.reports import forget_reports
+from retune.sweeps.estimate import device_kind, threads
+from retune.sweeps.plan import Plan, saved_runs
 
 STOPPED = 75  # a worker's exit status when it was asked to stop
+_LAST_LINES = 12  # of a worker's standard error, which a failure quotes
 _POLL_SECONDS = 0.2
 _RECHECK_SECONDS = 2.0
 
@@ -31,24 +38,36 @@ _RECHECK_SECONDS = 2.0
 class Job:
     """A run that this sweep has claimed, and the process that trains it."""
 
+    notebook: Path
     config: RunConfig
     gpu: int | None
     held: ExitStack = field(default_factory=ExitStack)
 
     def start(self) -> None:
         config, folder = self.config, RunFolder.of(self.config)
-        parameters = config.as_parameters() | {"runs_dir": str(config.runs_dir)}
-        if self.gpu is not None:
-            parameters["device"] = f"cuda:{self.gpu}"
-        self._log = self.held.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(config.threads))
+        parameters = config.values
+        environment = os.environ | dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(threads(config)))
+        environment |= {SWEPT_CODE: config.code or config.baseline_code, WORKING_FOLDER: str(Path.cwd())}
+        search = [str(self.notebook.parent), *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))]
+        environment["PYTHONPATH"] = os.pathsep.join(str(Path(place).absolute()) for place in search)  # the user's modules
+        if isinstance(config, AgentConfig):
+            parameters["runs_dir"] = str(config.runs_dir)
+            if self.gpu is not None and config.device in ("auto", "cuda"):
+                parameters["device"] = f"cuda:{self.gpu}"
+        else:
+            forget_reports(folder)
+            folder.describe(Description.of(config, environment=provenance()))
+            if self.gpu is not None:
+                visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+                environment["CUDA_VISIBLE_DEVICES"] = visible.split(",")[self.gpu] if visible else str(self.gpu)
+        self._said, self._errors = (self.held.enter_context(tempfile.TemporaryFile()) for _ in range(2))  # noqa: SIM115
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "retune.sweeps.worker", config.notebook, folder.path, json.dumps(parameters)],
+            [sys.executable, "-P", "-m", "retune.sweeps.worker", self.notebook, folder.path, json.dumps(parameters)],
             stdin=subprocess.PIPE,
-            stdout=self._log,
-            stderr=subprocess.DEVNULL,
+            stdout=self._said,
+            stderr=self._errors,
             cwd=folder.path,
-            env=os.environ | threads,
+            env=environment,
             start_new_session=True,  # Ctrl-C goes to the sweep alone, which then stops its workers in order
         )
 
@@ -58,18 +77,21 @@ class Job:
 
     def cause(self) -> str:
         """Why the worker failed."""
-        if self.process.returncode < 0:
-            return f"The worker was killed by {signal.Signals(-self.process.returncode).name}."
-        self._log.seek(0)
-        return self._log.read().decode(errors="replace").strip() or f"Exit status {self.process.returncode}."
+        for log in (self._said, self._errors):
+            log.seek(0)
+        said, errors = (log.read().decode(errors="replace").strip() for log in (self._said, self._errors))
+        status = self.process.returncode
+        ended = f"The worker was killed by {signal.Signals(-status).name}." if status < 0 else f"Exit status {status}."
+        return "\n".join([said or ended, *errors.splitlines()[-_LAST_LINES:]])
 
 
 class LocalSweep:
     """Any number of these may work on one runs folder. A lock on each run keeps them apart."""
 
-    def __init__(self, plan: Plan, workers: int, *, wait_for_others: bool = True) -> None:
-        self.total, self.workers, self._wait_for_others = len(plan.configs), workers, wait_for_others
-        self.waiting = deque(plan.unfinished())
+    def __init__(self, saved_plan: Path, workers: int, *, wait_for_others: bool = True) -> None:
+        self._notebook, configs = saved_runs(saved_plan)
+        self.total, self.workers, self._wait_for_others = len(configs), workers, wait_for_others
+        self.waiting = deque(config for config in configs if not RunFolder.of(config).done)
         self.done = self.total - len(self.waiting)
         self.jobs: list[Job] = []
         self.elsewhere: list[RunConfig] = []  # claimed by another sweep, whose runs we take over if it dies
@@ -100,7 +122,7 @@ class LocalSweep:
             self._reap()
 
     def _claim(self, config: RunConfig) -> None:
-        folder, job = RunFolder.of(config), Job(config, self._least_busy_gpu(config))
+        folder, job = RunFolder.of(config), Job(self._notebook, config, self._least_busy_gpu(config))
         with ExitStack() as unless_started:
             unless_started.push(job.held)
             try:
@@ -112,6 +134,7 @@ class LocalSweep:
                 elif folder.locked("train"):  # by plain papermill, or a dead sweep's kernel that is still saving
                     self.elsewhere.append(config)
                 else:
+                    folder.set_aside_if_damaged()
                     job.start()
                     self.jobs.append(job)
                     unless_started.pop_all()
@@ -119,10 +142,12 @@ class LocalSweep:
                 self.elsewhere.append(config)
             except OSError as error:
                 self.failed[config.name] = f"Cannot write in {folder.path}: {error.strerror}"
+            except StorageError as error:
+                self.failed[config.name] = str(error)
 
     def _least_busy_gpu(self, config: RunConfig) -> int | None:
         load = Counter(job.gpu for job in self.jobs)
-        gpus = range(len(machine.gpus())) if config.device in ("auto", "cuda") else []
+        gpus = range(len(machine.gpus())) if device_kind(config) == "cuda" else []
         return min(gpus, key=lambda gpu: load[gpu], default=None)
 
     def _reap(self) -> None:

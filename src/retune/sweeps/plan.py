@@ -9,10 +9,13 @@ from typing import Any
 
 from retune.config import RunConfig
 from retune.errors import ConfigError
-from retune.families import FAMILIES
-from retune.files import read_json, write_json
-from retune.runs.folder import FORMAT, RunFolder, run_folders
+from retune.families import KINDS
+from retune.files import NOTEBOOKS, write_text
+from retune.runs.description import FORMAT
+from retune.runs.folder import RunFolder
 from retune.sweeps.file import Choices, Part, read_filter, read_sweep
+from retune.sweeps.lists import SweepList
+from retune.sweeps.notebook import TrainingNotebook
 
 MOST_RUNS = 1_000_000
 
@@ -21,6 +24,7 @@ MOST_RUNS = 1_000_000
 class Plan:
     name: str  # the sweep's file, and its filters
     runs_dir: Path
+    notebook: TrainingNotebook
     configs: list[RunConfig]
     listed: int  # runs before those that several settings share are merged
     note: str = ""
@@ -34,28 +38,30 @@ class Plan:
     def save(self) -> Path:
         """Leave the list of runs in the runs folder, for workers to take and for analyses to see what is missing."""
         path = self.runs_dir / "sweeps" / f"{hashlib.sha256(self.name.encode()).hexdigest()[:12]}.json"
-        runs = {config.name: config.as_parameters() for config in self.configs}
-        write_json(path, {"format": FORMAT, "name": self.name, "notebook": self.configs[0].notebook, "runs": runs})
+        saved = SweepList(
+            format=FORMAT,
+            name=self.name,
+            notebook=self.notebook.family.family,
+            runs={config.name: config.as_parameters() for config in self.configs},
+            origin=self.notebook.origin(),
+            snapshot=str(self.notebook.snapshot(self.runs_dir).relative_to(self.runs_dir)),
+        )
+        write_text(path, saved.model_dump_json())
         return path
 
-    @classmethod
-    def load(cls, path: Path) -> "Plan":
-        saved, runs_dir = read_json(path), path.absolute().parents[1]
-        family = FAMILIES[saved["notebook"]]
-        configs = [family.parse(parameters | {"runs_dir": runs_dir}) for parameters in saved["runs"].values()]
-        return cls(saved["name"], runs_dir, configs, len(configs))
 
-
-def expected_runs(runs_dir: Path) -> list[RunFolder]:
-    """Every run that was started in a folder, or that a sweep which was started there has yet to reach."""
-    planned = (read_json(path)["runs"] for path in runs_dir.glob("sweeps/[!.]*.json"))
-    names = {folder.path.name for folder in run_folders(runs_dir)}.union(*planned)
-    return [RunFolder(runs_dir / name) for name in sorted(names)]
+def saved_runs(path: Path) -> tuple[Path, list[RunConfig]]:
+    """The notebook and the runs of a plan that was saved."""
+    saved, runs_dir = SweepList.read(path), path.absolute().parents[1]
+    configs = [KINDS[saved.notebook].parse(typed, runs_dir=runs_dir, **saved.origin) for typed in saved.runs.values()]
+    if [config.name for config in configs] != list(saved.runs):
+        raise ConfigError(f"{path} lists runs of another revision of the agents. Start the sweep again.")
+    return runs_dir / saved.snapshot if saved.snapshot else NOTEBOOKS / f"{saved.notebook}.ipynb", configs
 
 
 def plan(path: Path, runs_dir: Path, only: Mapping[str, Any] | None = None) -> Plan:
     sweep, runs_dir = read_sweep(path), runs_dir.absolute()
-    asked = read_filter(sweep.family, only or {})
+    asked = read_filter(sweep.notebook, only or {})
     parts = sweep.parts
     for picked in (*sweep.filters, asked):
         parts = [narrowed for part in parts for narrowed in _narrow(part, picked)]
@@ -67,16 +73,16 @@ def plan(path: Path, runs_dir: Path, only: Mapping[str, Any] | None = None) -> P
     listed = 0
     for parameters in itertools.chain.from_iterable(map(_expand, parts)):
         try:
-            config = sweep.family.parse(parameters | {"runs_dir": runs_dir})
+            config = sweep.notebook.parse(parameters, runs_dir)
         except ConfigError as error:
             raise ConfigError(f"{path}: {error}") from None
-        if all(getattr(config, name) in values for name, values in wanted):
+        if all(config.values[name] in values for name, values in wanted):
             configs.setdefault(config.id, config)
             listed += 1
     if not configs:
         raise ConfigError(f"{path}: none of its runs passes the filters")
     name = " ".join([str(path.resolve()), *(f"{key}={','.join(map(str, values))}" for key, values in asked.items())])
-    return Plan(name, runs_dir, list(configs.values()), listed, sweep.note)
+    return Plan(name, runs_dir, sweep.notebook, list(configs.values()), listed, sweep.note)
 
 
 def _narrow(part: Part, picked: Choices) -> Iterator[Part]:

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from retune.config import RunConfig
+from retune.config import AgentConfig, RunConfig
 from retune.runs.folder import RunFolder
 from retune.sweeps.estimate import device_kind, duration, estimate, seconds
 from retune.sweeps.local import LocalSweep, stop_on
@@ -23,8 +23,9 @@ class _TimeLeft:
     def __init__(self, sweep: LocalSweep) -> None:
         self._sweep, self._started = sweep, time.monotonic()
         self._expected = estimate(list(sweep.waiting), sweep.workers).seconds
-        self._work = {config.id: seconds(config, device_kind(config)) + 1 for config in sweep.waiting}
+        self._work = {config.id: seconds(config, device_kind(config))[0] + 1 for config in sweep.waiting}
         self._at_start = self._left()
+        self._known = isinstance(sweep.waiting[0], AgentConfig)  # a user's own notebook has no estimate
 
     def _left(self) -> float:
         sweep = self._sweep
@@ -33,12 +34,12 @@ class _TimeLeft:
             self._work[config.id] * (1 - RunFolder.of(config).progress()) for config in begun
         )
 
-    def __call__(self) -> float:
+    def __call__(self) -> float | None:
         left, elapsed = self._left(), time.monotonic() - self._started
         gained = self._at_start - left
         if gained > 0 and (elapsed > 120 or gained > left / 4):
             return elapsed * left / gained
-        return self._expected * left / self._at_start
+        return self._expected * left / self._at_start if self._known else None
 
 
 def run_with_progress(sweep: LocalSweep, console: Console) -> None:
@@ -55,7 +56,7 @@ def run_with_progress(sweep: LocalSweep, console: Console) -> None:
                 shown, shown_at = (sweep.done, len(sweep.failed)), time.monotonic()
                 running = len(sweep.jobs) + len(sweep.elsewhere)
                 line = f"{sweep.done:,} of {sweep.total:,} done, {running} running, {len(sweep.failed)} failed"
-                line += f", about {duration(time_left())} left" if running else ""
+                line += f", about {duration(left)} left" if running and (left := time_left()) is not None else ""
                 if console.is_terminal:
                     live.update(Text(line), refresh=True)
                 else:

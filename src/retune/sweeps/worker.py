@@ -9,31 +9,39 @@ import os
 import signal
 import sys
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
-from retune.errors import RetuneError
-from retune.files import NOTEBOOKS
-from retune.notebook.execute import execute
-from retune.runs.folder import SUPERVISED, RunFolder
+from retune.config import RunConfig
+from retune.errors import DataError, RetuneError, Stopped
+from retune.reporting import RUN_FOLDER
+from retune.runs.folder import RunFolder
+from retune.runs.reports import store_reports
+from retune.sweeps.execute import execute
 from retune.sweeps.local import STOPPED
 
 _CHECKPOINT_GRACE_SECONDS = 80  # Slurm's warning comes 90 s before the time limit
 
 
-def main(notebook: str, folder: RunFolder, parameters: str) -> int:
-    os.environ[SUPERVISED] = "1"
+def main(notebook: Path, folder: RunFolder, parameters: str) -> int:
+    os.environ[RUN_FOLDER] = str(folder.path)
     wake, status = threading.Event(), [STOPPED]
 
     def train() -> None:
         try:
-            execute(NOTEBOOKS / f"{notebook}.ipynb", json.loads(parameters), folder.notebook)
+            started = time.monotonic()
+            execute(notebook, json.loads(parameters), folder.notebook)
+            if (folder.path / "run.json").exists() and folder.description().notebook == RunConfig.family:
+                store_reports(folder, time.monotonic() - started)
+            if not folder.trained:
+                raise DataError("The notebook ended without storing its run.")
             folder.mark_done()
             status[0] = 0
         except Exception as error:
-            if not wake.is_set() and not str(error).startswith("KeyboardInterrupt"):
+            if not wake.is_set() and not str(error).startswith(("KeyboardInterrupt", Stopped.__name__)):
                 print(f"\n{error if isinstance(error, RetuneError) else repr(error)}", flush=True)
                 status[0] = 1
         wake.set()
@@ -66,4 +74,4 @@ def _signal_kernel(number: int) -> None:
 
 
 if __name__ == "__main__":
-    os._exit(main(sys.argv[1], RunFolder(Path(sys.argv[2])), sys.argv[3]))
+    os._exit(main(Path(sys.argv[1]), RunFolder(Path(sys.argv[2])), sys.argv[3]))

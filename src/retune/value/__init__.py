@@ -1,1 +1,1 @@
-"""DER and DrQ(ε): one implementation, which the config switches between them."""
+"""DER and DrQ(ε), the value-based agents of the consistency paper."""

@@ -1,44 +1,49 @@
-"""From stacks of bytes to the network's input, with or without DrQ's augmentation."""
+"""From stacks of observations to the network's input, with or without DrQ's augmentation."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from retune import compiled
-from retune.emulator.frames import SIZE
+from retune.value.observations import Observations
 
-PAD = 4
-
-
-def _interleave(stacks: Tensor) -> Tensor:
-    """[B, 4, 84, 84] to [B, 84, 84, 4]. On a CPU, stacking bytes is three times as fast as permuting them."""
-    return torch.stack(stacks.unbind(1), -1) if stacks.is_cpu else stacks.permute(0, 2, 3, 1).contiguous()
+_PIXELS_PER_SHIFT = 21  # DrQ shifts 84 pixels by up to 4. An image of under 21 pixels is not shifted
 
 
-def _compiled_shift(stacks: Tensor, shifts: Tensor, scales: Tensor) -> Tensor:
-    from retune.compiled.inputs import shifted
-
-    return shifted(stacks, shifts, scales)
-
-
-def to_input(stacks: Tensor) -> Tensor:
-    """[B, 4, 84, 84] bytes to floats in [0, 1], with the channels last in memory."""
-    if compiled.suits(stacks):
-        return _compiled_shift(stacks, torch.zeros(len(stacks), 2).long(), torch.full((len(stacks),), 1 / 255))
-    return _interleave(stacks).permute(0, 3, 1, 2).float().mul_(1 / 255)
+def push(stack: np.ndarray, observation: np.ndarray, *, first: bool) -> None:
+    """Shift an observation into a stack, newest last. The first of a life or an episode has zeros before it."""
+    stack[:-1] = 0 if first else stack[1:]
+    stack[-1] = observation
 
 
-def augment(stacks: Tensor, uniform: Tensor, normal: Tensor) -> Tensor:
-    """Like `to_input`, but pad each stack by its edge, crop it at random and scale its intensity.
+def _pixels(stacks: Tensor, kind: Observations) -> Tensor:
+    """[B, height, width, channels]. On a CPU, stacking bytes is three times as fast as permuting them."""
+    if kind.channels_last:
+        return torch.cat(stacks.unbind(1), -1)
+    planes = stacks.view(len(stacks), *kind.state_shape)
+    return torch.stack(planes.unbind(1), -1) if stacks.is_cpu else planes.permute(0, 2, 3, 1).contiguous()
 
-    uniform: [B, 2] in [0, 1), for offsets of 0 to 7. normal: [B].
-    """
-    count = len(stacks)
-    shifts, scales = (uniform * 2 * PAD).long() - PAD, (1 + 0.05 * normal.clamp(-2, 2)) / 255
-    if compiled.suits(stacks):
-        return _compiled_shift(stacks, shifts, scales)
-    rows, columns = (torch.arange(SIZE, device=stacks.device) + shifts[..., None]).clamp_(0, SIZE - 1).unbind(1)
-    # A pixel's four bytes move as one word, and clamping the indices stands for the padding.
-    words = _interleave(stacks).view(torch.int32).view(count, -1)
-    words = words.gather(1, (rows[:, :, None] * SIZE + columns[:, None]).view(count, -1))
-    pixels = words.view(torch.uint8).view(count, SIZE, SIZE, -1).permute(0, 3, 1, 2)
-    return pixels.float().mul_(scales[:, None, None, None])
+
+def to_input(stacks: Tensor, kind: Observations) -> Tensor:
+    """From [B, stack, *observation] to floats [B, *state]. An image has its channels last in memory."""
+    states = _pixels(stacks, kind).permute(0, 3, 1, 2) if kind.images else stacks.flatten(1)
+    return states.float() if kind.scale == 1 else states.float().mul_(kind.scale)
+
+
+def shifts_and_scales(uniform: Tensor, normal: Tensor, kind: Observations) -> tuple[Tensor, Tensor]:
+    """From draws [B, 2] in [0, 1) and [B] to each image's shift in pixels and the factor of its intensity."""
+    pad = min(kind.state_shape[1:]) // _PIXELS_PER_SHIFT
+    return (uniform * 2 * pad).long() - pad, (1 + 0.05 * normal.clamp(-2, 2)) / round(1 / kind.scale)
+
+
+def augment(stacks: Tensor, kind: Observations, uniform: Tensor, normal: Tensor) -> Tensor:
+    """Like `to_input` for images, but pad each by its edge, crop it at random and scale its intensity."""
+    (shifts, scales), (channels, height, width), count = shifts_and_scales(uniform, normal, kind), kind.state_shape, len(stacks)
+    rows, columns = (  # clamping the indices stands for the padding
+        (torch.arange(side, device=stacks.device) + shift[:, None]).clamp_(0, side - 1)
+        for side, shift in zip((height, width), shifts.unbind(1), strict=True)
+    )
+    pixels = _pixels(stacks, kind).view(count, height * width, channels)
+    words = pixels.view(torch.int32) if channels * pixels.element_size() % 4 == 0 else pixels  # four bytes move as one
+    places = (rows[:, :, None] * width + columns[:, None]).view(count, -1, 1).expand(words.shape)
+    moved = words.gather(1, places).view(pixels.dtype).view(count, height, width, channels)
+    return moved.permute(0, 3, 1, 2).float().mul_(scales[:, None, None, None])

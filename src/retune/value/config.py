@@ -1,11 +1,15 @@
 """Every parameter of DER and DrQ(ε): its name, type, range and default."""
 
-from typing import Any, ClassVar, Literal, NamedTuple
+import math
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from retune.config import RunConfig
-from retune.errors import ConfigError
+from retune.config import AgentConfig, Cost
+from retune.environments.registry import spaces
+from retune.games import rom_ids
+from retune.value.observations import ATARI, Convolution, Observations, convolutions
 
 Activation = Literal[
     "relu", "relu6", "leaky_relu", "sigmoid", "softplus", "soft_sign", "silu", "log_sigmoid",
@@ -13,35 +17,46 @@ Activation = Literal[
 ]  # fmt: skip
 Normalization = Literal["none", "batch", "layer"]
 
-_STACK = [(32, 8, 4), (64, 4, 2), (64, 3, 1), (64, 3, 1)]  # channels, kernel, stride
-_TRANSITION_BYTES = 84 * 84 + 12 * 8  # a frame, its row and its priority
+BY_AGENT: dict[str, dict[str, Any]] = {
+    "der": {"target_update_period": 2000, "exploration_epsilon": 0.0, "num_atoms": 51, "loss": "cross_entropy"},
+    "drq_eps": {"target_update_period": 1, "exploration_epsilon": 0.01, "num_atoms": 0, "loss": "huber"},
+}
+BY_REGIME: dict[str, dict[str, Any]] = {
+    "100k": {"iterations": 10, "steps_per_iteration": 10_000},
+    "40M": {"iterations": 40, "steps_per_iteration": 250_000},
+    "mini": {"iterations": 10, "steps_per_iteration": 1000},
+}
+# Outside Atari, these replace the papers' defaults. docs/agents.md gives the reasons.
+OUTSIDE_ATARI: dict[str, Any] = {
+    "learning_rate": 1e-3,
+    "target_update_period": 100,
+    "exploration_epsilon": 0.05,
+    "min_replay_history": 500,
+    "replay_capacity": 100_000,
+    "reward_clipping": False,
+    "max_return": 100.0,
+    "dense_width": 128,
+    "dense_layers": 2,
+}
+_ONLY_IN_ATARI = ("sticky_actions", "training_noops")
+_ROW_BYTES = 12 * 8  # a transition's row and its priority
+_TYPICAL_EPISODE = 1000  # steps, in Atari
+_UPDATE_SHARE = 0.97  # of a step in Atari, on a CPU
+_BATCH_SHARE = 0.8  # of the default update, the part that grows with the batch
+_SMALL_STEP = 0.03  # a step with a small network, as a share of the default agent's
 
 
-class Convolution(NamedTuple):
-    inputs: int
-    outputs: int
-    kernel: int
-    stride: int
-    padding: tuple[int, int]  # before and after, as "same" padding has it
-    size: int  # of the output map
-
-
-class ValueConfig(RunConfig):
-    notebook: ClassVar[str] = "train_value_agent"
+class ValueConfig(AgentConfig):
+    family: ClassVar[str] = "train_value_agent"
     revision: ClassVar[int] = 1
-    presets: ClassVar[dict[str, dict[str, dict[str, Any]]]] = {
-        "agent": {
-            "der": {"target_update_period": 2000, "exploration_epsilon": 0.0, "num_atoms": 51},
-            "drq_eps": {"target_update_period": 1, "exploration_epsilon": 0.01, "num_atoms": 0},
-        },
-        "regime": {
-            "100k": {"iterations": 10, "steps_per_iteration": 10_000},
-            "40M": {"iterations": 40, "steps_per_iteration": 250_000},
-        },
-    }
+    evaluation_protocol: ClassVar[int] = 2  # in 1, a no-op was a whole agent step and not one frame
+    baseline_code: ClassVar[str] = "5801b2f2e639"
 
     agent: Literal["der", "drq_eps"] = Field("der", description="the agent")
-    regime: Literal["100k", "40M"] = Field("100k", description="100,000 agent steps, or 40 million frames")
+    game: str = Field("Pong", description="an Atari game as ALE v5 spells it, or a Gymnasium id")
+    regime: Literal["100k", "40M", "mini"] = Field("100k", description="100,000 steps, 40M frames, or 10,000 steps")
+    training_noops: int = Field(0, ge=0, description="a training episode starts with fewer no-ops than this")
+    backend: Literal["auto", "torch", "compiled"] = Field("auto", description="what computes an update on a CPU")
 
     adam_epsilon: float = Field(1.5e-4, gt=0, description="added to Adam's denominator")
     learning_rate: float = Field(1e-4, gt=0, description="Adam's step size")
@@ -55,7 +70,9 @@ class ValueConfig(RunConfig):
     min_replay_history: int = Field(1600, ge=0, description="agent steps before learning starts")
     replay_capacity: int = Field(1_000_000, ge=1, description="transitions kept")
     reward_clipping: bool = Field(True, description="clip rewards to [-1, 1], for learning only")
-    num_atoms: int = Field(ge=0, le=1000, description="atoms of DER's return distribution, on [-10, 10]")
+    loss: Literal["cross_entropy", "huber", "squared"] = Field(description="DER has the first, and DrQ(ε) the others")
+    num_atoms: int = Field(ge=0, le=1000, description="atoms of DER's return distribution")
+    max_return: float = Field(10.0, gt=0, description="DER's atoms span plus and minus this")
     conv_activation: Activation = Field("relu", description="after each convolution")
     dense_activation: Activation = Field("relu", description="after each hidden layer")
     conv_normalization: Normalization = Field("none", description="before each convolution's activation")
@@ -66,51 +83,91 @@ class ValueConfig(RunConfig):
     dense_width: int = Field(512, ge=1, description="units in a hidden layer")
     dense_layers: int = Field(1, ge=1, le=64, description="hidden layers")
 
-    def check(self) -> None:
-        if self.agent == "drq_eps" and self.num_atoms:
-            raise ConfigError("num_atoms: DrQ(ε) has no atoms. Leave it out, or set agent to der.")
+    @classmethod
+    def presets(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        presets = BY_AGENT[given.get("agent", "der")] | BY_REGIME[given.get("regime", "100k")]
+        return presets if given.get("game", "Pong") in rom_ids() else presets | OUTSIDE_ATARI
+
+    @model_validator(mode="after")
+    def _possible_together(self) -> Self:
+        if self.agent == "drq_eps" and (self.num_atoms or self.max_return != self.defaults["max_return"]):
+            name = "num_atoms" if self.num_atoms else "max_return"
+            raise ValueError(f"{name}: DrQ(ε) has no atoms. Leave it out, or set agent to der.")
         if self.agent == "der" and self.num_atoms < 2:
-            raise ConfigError(f"num_atoms: {self.num_atoms} is impossible. It must be at least 2.")
+            raise ValueError(f"num_atoms: {self.num_atoms} is impossible. It must be at least 2.")
+        if (self.agent == "der") != (self.loss == "cross_entropy"):
+            raise ValueError("loss: DER has cross_entropy, and DrQ(ε) has huber or squared.")
         if self.batch_size == 1 and "batch" in (self.conv_normalization, self.dense_normalization):
-            raise ConfigError("batch_size: 1 is impossible with batch normalisation. It must be at least 2.")
+            raise ValueError("batch_size: 1 is impossible with batch normalisation. It must be at least 2.")
         if self.dense_activation == "glu" and self.dense_width % 2:
-            raise ConfigError(f"dense_width: glu halves it, so it must be even, such as {self.dense_width + 1}.")
-        if self.conv_activation == "glu" and any(layer.outputs % 2 for layer in self.convolutions()):
-            even = max(1, round(self.conv_width * 16)) / 16
-            raise ConfigError(f"conv_width: glu halves the channels, so they must be even, as at {even}.")
+            raise ValueError(f"dense_width: glu halves it, so it must be even, such as {self.dense_width + 1}.")
+        if self.conv_activation == "glu" and any(layer.outputs % 2 for layer in self.convolutions(self.observations)):
+            even = max(1, round(self.conv_width * 8)) / 8
+            raise ValueError(f"conv_width: glu halves the channels, so they must be even, as at {even}.")
+        if not self.atari:
+            no_images = not self.observations.images and not self.code
+            for name in self.changes:
+                if name in _ONLY_IN_ATARI or (no_images and name.startswith("conv_")):
+                    raise ValueError(f"{name}: has no effect in {self.game}. Leave it out.")
+        return self
 
     @property
     def regime_name(self) -> str:
         return self.regime
 
-    def convolutions(self) -> list[Convolution]:
-        layers, channels, size = [], 4, 84
-        for base, kernel, stride in _STACK[: self.conv_layers] * self.conv_blocks:
-            outputs, shrunk = round(base * self.conv_width), -(-size // stride)
-            padding = max((shrunk - 1) * stride + kernel - size, 0)
-            layers.append(Convolution(channels, outputs, kernel, stride, (padding // 2, -(-padding // 2)), shrunk))
-            channels, size = outputs // 2 if self.conv_activation == "glu" else outputs, shrunk
-        return layers
+    @property
+    def atari(self) -> bool:
+        return self.game in rom_ids()
 
-    def dense_inputs(self) -> list[int]:
+    @property
+    def observations(self) -> Observations:
+        """Those of the bare environment. A user's code may register or wrap it, so for that they are a guess."""
+        if self.atari:
+            return ATARI
+        return Observations((16,)) if self.code else Observations.of(*spaces(self.game), stack=1)
+
+    @property
+    def env_seed(self) -> int:
+        """Atari takes the whole of its stream's entropy. Some other environments take only 32 bits."""
+        stream = self.seed_for("console")
+        purpose, seed = stream.entropy  # type: ignore[misc]
+        return purpose + (seed << 32) if self.atari else int(stream.generate_state(1)[0])
+
+    def convolutions(self, observations: Observations = ATARI) -> list[Convolution]:
+        glu = self.conv_activation == "glu"
+        return convolutions(observations.state_shape, self.conv_width, self.conv_layers, self.conv_blocks, glu)
+
+    def dense_inputs(self, observations: Observations = ATARI) -> list[int]:
         """The width of what enters each hidden layer, and then the heads."""
-        last = self.convolutions()[-1]
-        features = last.size**2 * last.outputs // (2 if self.conv_activation == "glu" else 1)
+        features = observations.state_shape[0]
+        for last in self.convolutions(observations)[-1:]:
+            features = math.prod(last.size) * last.outputs // (2 if self.conv_activation == "glu" else 1)
         return [features] + [self.dense_width // (2 if self.dense_activation == "glu" else 1)] * self.dense_layers
 
-    def most_transitions(self) -> int:
-        """What the replay may come to hold: an iteration plays its last game to the end."""
-        return min(self.replay_capacity, self.steps + self.iterations * self.max_episode_steps)
+    @property
+    def most_steps(self) -> int:
+        """An iteration plays its last episode to the end, and a stuck agent can make that last to the limit."""
+        return self.steps + self.iterations * self.max_episode_steps
 
-    def weight_bytes(self) -> int:
-        dense = sum(self.dense_inputs()[:-1]) * self.dense_width + self.dense_width * 19 * max(self.num_atoms, 1)
-        convolutions = sum(layer.inputs * layer.outputs * layer.kernel**2 for layer in self.convolutions())
-        return 4 * (convolutions + dense * (2 if self.agent == "der" else 1))
+    def cost(self, on_gpu: bool = False, observations: Observations | None = None) -> Cost:
+        observations = observations or self.observations
+        layers, inputs = self.convolutions(observations), self.dense_inputs(observations)
+        dense = sum(inputs[:-1]) * self.dense_width + self.dense_width * 19 * max(self.num_atoms, 1)
+        filters = sum(layer.inputs * layer.outputs * layer.kernel**2 for layer in layers)
+        weights = 4 * (filters + dense * (2 if self.agent == "der" else 1))
+        maps = math.prod(observations.state_shape) + sum(layer.outputs * math.prod(layer.size) for layer in layers)
+        checkpoint = min(self.replay_capacity, self.most_steps) * (observations.bytes + _ROW_BYTES) + 5 * weights
 
-    def memory_bytes(self) -> int:
-        maps = 4 * 84 * 84 + sum(layer.outputs * layer.size**2 for layer in self.convolutions())
-        return self.checkpoint_bytes() + 3 * self.weight_bytes() + 24 * maps * self.batch_size
-
-    def checkpoint_bytes(self) -> int:
-        transitions = min(self.most_transitions(), self.steps * 6 // 5)  # games seldom overrun by a fifth
-        return transitions * _TRANSITION_BYTES + 5 * self.weight_bytes()
+        episode = min(self.max_episode_steps, _TYPICAL_EPISODE if self.atari else _TYPICAL_EPISODE // 4)
+        steps = self.iterations * max(self.steps_per_iteration + episode // 2, episode)
+        each = 1.0 if self.atari else _SMALL_STEP * (1 + len(layers) / 2)
+        if self.atari and not on_gpu:
+            learning = max(1 - self.min_replay_history / steps, 0) / self.update_period
+            each += _UPDATE_SHARE * (learning * (1 + _BATCH_SHARE * (self.batch_size / 32 - 1)) - 1)
+        return Cost(
+            memory_bytes=checkpoint + 3 * weights + 24 * maps * self.batch_size,
+            checkpoint_bytes=checkpoint,
+            stored_bytes=self.steps // 30 + weights * bool(self.keep_weights),
+            work=steps * each,
+            overrun=(self.most_steps - steps) * each * self.atari,
+        )

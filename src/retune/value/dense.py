@@ -6,26 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from retune import compiled
-
 _FACTORISED_UP_TO = 8  # rows: beyond this, a second matrix product costs more than building the noisy matrix
-_LARGE = 1 << 16  # weights
 
 
 def shape_noise(normal: Tensor) -> Tensor:
     """sign(x) √|x|."""
     return normal.abs().sqrt_().copysign_(normal)
-
-
-def _compiles(x: Tensor, weight: Tensor) -> bool:
-    fits = x.shape[1:] == weight.shape[1:] and x.shape[1] % compiled.LINE == 0
-    return fits and weight.numel() >= _LARGE and compiled.suits(x)
-
-
-def _compiled_product(x: Tensor, *weights: Tensor) -> Tensor:
-    from retune.compiled.dense import product
-
-    return product(x, *weights)
 
 
 class PlainLinear(nn.Linear):
@@ -38,8 +24,6 @@ class PlainLinear(nn.Linear):
         nn.init.zeros_(self.bias)
 
     def forward(self, x: Tensor, noise: Tensor | None = None) -> Tensor:
-        if _compiles(x, self.weight):
-            return _compiled_product(x, self.weight) + self.bias
         return functional.linear(x, self.weight, self.bias)
 
 
@@ -60,9 +44,6 @@ class NoisyLinear(nn.Module):
         if noise is None:
             return functional.linear(x, self.weight, self.bias)
         e_in, e_out = noise[: x.shape[1]], noise[x.shape[1] :]
-        if _compiles(x, self.weight):
-            bias = torch.addcmul(self.bias, self.bias_sigma, e_out)
-            return _compiled_product(x, self.weight, self.weight_sigma, e_in, e_out) + bias
         return _NoisyProduct.apply(x, self.weight, self.bias, self.weight_sigma, self.bias_sigma, e_in, e_out)
 
 

@@ -1,57 +1,52 @@
-"""The usual Atari-100k score: whole games with the noise off, played side by side."""
+"""Evaluation: whole episodes that are almost greedy, with the noise off, played side by side."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
-import torch
 
-from retune.emulator.console import Console
-from retune.emulator.frames import SIZE, STACK, push
-from retune.value.augment import to_input
-from retune.value.config import ValueConfig
-from retune.value.network import QNetwork
+from retune.environments.atari import AtariEnv
+from retune.environments.resumable import ResumableEnv
+from retune.value.augment import push
+from retune.value.observations import Observations
 
 EPSILON = 0.001
-NOOPS = 30  # a game starts with fewer than this
+NOOPS = 30  # an Atari episode starts with fewer no-ops than this, of one frame each
 _SIDE_BY_SIDE = 20
 
 
-def open_console(config: ValueConfig, seed: np.random.SeedSequence) -> Console:
-    return Console(
-        config.game, seed, max_steps=config.max_episode_steps, stickiness=config.sticky_actions, stop_at_lost_life=True
-    )
+def play(
+    greedy: Callable[[np.ndarray], list[int]],
+    like: ResumableEnv,
+    kind: Observations,
+    episodes: int,
+    seed: np.random.SeedSequence,
+) -> Iterator[tuple[ResumableEnv, dict[str, Any]]]:
+    """Yield the environment and its `info` after every step. `greedy` chooses the actions for a batch of stacks.
 
-
-def evaluate(network: QNetwork, config: ValueConfig, seed: np.random.SeedSequence) -> Generator[int, None, list[float]]:
-    """Yield the number of finished games at every step, and return their scores.
-
-    Every game that is started is played to its end, so short games are not favoured.
+    Every episode that is started is played to its end, so short ones are not favoured.
     """
-    rng, games = np.random.default_rng(seed), config.eval_episodes
-    consoles = [open_console(config, child) for child in seed.spawn(min(games, _SIDE_BY_SIDE))]
-    stacks = np.zeros((len(consoles), STACK, SIZE, SIZE), np.uint8)
+    rng, actions = np.random.default_rng(seed), like.action_space
+    envs = [like.sibling(int(rng.integers(2**32))) for _ in range(min(episodes, _SIDE_BY_SIDE))]
+    options = {"noops": NOOPS} if isinstance(like.unwrapped, AtariEnv) else None
+    stacks = np.zeros((len(envs), kind.stack, *kind.shape), kind.dtype)
     playing: list[int] = []
-    scores: list[float] = []
 
     def start(slot: int) -> None:
-        if len(scores) + len(playing) < games:
-            consoles[slot].reset(noops=int(rng.integers(NOOPS)))
-            push(stacks[slot], consoles[slot].screen, first=True)
-            playing.append(slot)
+        push(stacks[slot], envs[slot].reset(options=options)[0], first=True)
+        playing.append(slot)
 
-    for slot in range(len(consoles)):
+    for slot in range(len(envs)):
         start(slot)
+    waiting = episodes - len(envs)
     while playing:
-        with torch.no_grad():
-            states = to_input(torch.from_numpy(stacks[playing]).to(network.support.device))
-            greedy = network.q_values(network(states)).argmax(1).tolist()
-        for slot, action in zip(list(playing), greedy, strict=True):
-            console = consoles[slot]
-            outcome = console.step(int(rng.integers(console.num_actions)) if rng.random() < EPSILON else action)
-            push(stacks[slot], console.screen, first=outcome.lost_life)
-            if outcome.ended:
-                scores.append(console.score)
+        for slot, best in zip(list(playing), greedy(stacks[playing]), strict=True):
+            action = int(actions.start + rng.integers(actions.n)) if rng.random() < EPSILON else best  # type: ignore[attr-defined]
+            observation, *_, info = envs[slot].step(action)
+            push(stacks[slot], observation, first=info.get("lost_life", False))
+            yield envs[slot], info
+            if "episode" in info:
                 playing.remove(slot)
-                start(slot)
-        yield len(scores)
-    return scores
+                if waiting:
+                    waiting -= 1
+                    start(slot)

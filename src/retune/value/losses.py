@@ -1,4 +1,6 @@
-"""The two double Q-learning losses, as pure functions. B is the batch, A the actions and N the atoms."""
+"""The double Q-learning losses, as pure functions. B is the batch, A the actions and N the atoms."""
+
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -34,6 +36,11 @@ def categorical_double_q(
     return -(target * pick(logits_tm1, a_tm1).log_softmax(-1)).sum(-1)
 
 
+def double_q_target(r_t: Tensor, discount_t: Tensor, q_t_target: Tensor, q_t: Tensor) -> Tensor:
+    """r + γ Q_target(s', argmax_a Q(s', a)), [B], with no gradient. q_t_target, q_t: [B, A]. r_t, discount_t: [B]."""
+    return torch.addcmul(r_t, discount_t, q_t_target.gather(1, q_t.argmax(1, keepdim=True))[:, 0]).detach()
+
+
 def huber_double_q(
     q_tm1: Tensor, a_tm1: Tensor, r_t: Tensor, discount_t: Tensor, q_t_target: Tensor, q_t: Tensor
 ) -> Tensor:
@@ -42,6 +49,19 @@ def huber_double_q(
     q_tm1: [B, A], online. q_t_target: [B, A]. q_t: [B, A], online, which chooses the action.
     a_tm1, r_t, discount_t: [B].
     """
-    with torch.no_grad():
-        target = torch.addcmul(r_t, discount_t, q_t_target.gather(1, q_t.argmax(1, keepdim=True))[:, 0])
+    target = double_q_target(r_t, discount_t, q_t_target, q_t)
     return functional.huber_loss(q_tm1.gather(1, a_tm1[:, None])[:, 0], target, reduction="none")
+
+
+def squared_double_q(
+    q_tm1: Tensor, a_tm1: Tensor, r_t: Tensor, discount_t: Tensor, q_t_target: Tensor, q_t: Tensor
+) -> Tensor:
+    """(target − Q(s, a))², [B], with the arguments of `huber_double_q`."""
+    return (double_q_target(r_t, discount_t, q_t_target, q_t) - q_tm1.gather(1, a_tm1[:, None])[:, 0]).square()
+
+
+LOSSES: dict[str, Callable[..., Tensor]] = {
+    "cross_entropy": categorical_double_q,
+    "huber": huber_double_q,
+    "squared": squared_double_q,
+}

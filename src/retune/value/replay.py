@@ -1,4 +1,4 @@
-"""The replay: each frame once, as bytes, and n-step transitions that point at frames."""
+"""The replay: each frame once, and n-step transitions that point at frames."""
 
 from typing import Any, NamedTuple
 
@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from retune.compute.tensors import fill, upload
-from retune.emulator.frames import SIZE, STACK
+from retune.compute.tensors import copy_into, upload
+from retune.value.observations import ATARI, Observations
 from retune.value.priorities import Priorities, loss_weights
 
 _BLANK = 0  # the slot of the all-zero frame that pads the start of a life
@@ -15,7 +15,7 @@ _PIECE = 4096  # frames that are saved or loaded at a time, so that the replay i
 
 
 class Batch(NamedTuple):
-    stacks: Tensor  # [2B, 4, 84, 84] bytes: the states, and then the next states
+    stacks: Tensor  # [2B, stack, *observation]: the states, and then the next states
     a_tm1: Tensor  # [B]
     r_t: Tensor  # [B], the discounted sum of up to n rewards
     discount_t: Tensor  # [B], γ to the power of those steps, or 0 after a terminal one
@@ -33,37 +33,39 @@ class Replay:
         horizon: int,
         discount: float,
         *,
-        cut_every: int,
+        observations: Observations = ATARI,
+        shortest_truncation: int,
         prioritised: bool,
         device: torch.device,
     ) -> None:
         self.capacity, self._horizon, self._discount = capacity, horizon, discount
-        # A frame for each step in the replay or waiting for it, one more for each cut, and the oldest stack.
+        self._depth, dtype = observations.stack, getattr(torch, np.dtype(observations.dtype).name)
+        # A frame for each step in the replay or waiting for it, one more for each truncation, and the oldest stack.
         steps = capacity + horizon
-        self._slots = steps + steps // cut_every + 2 * STACK
-        self._frames = torch.empty((1 + self._slots, SIZE, SIZE), dtype=torch.uint8, device=device)
+        self._slots = steps + steps // shortest_truncation + 2 * self._depth
+        self._frames = torch.empty((1 + self._slots, *observations.shape), dtype=dtype, device=device)
         self._frames[_BLANK] = 0
-        self._rows = torch.empty((capacity, 2 * STACK + 3), dtype=torch.float64, device=device)
+        self._rows = torch.empty((capacity, 2 * self._depth + 3), dtype=torch.float64, device=device)
         self._size = torch.zeros((), dtype=torch.float64, device=device)
         self.priorities = Priorities(capacity, device) if prioritised else None
         self._frames_added = self._rows_added = 0
-        self._stack = [_BLANK] * STACK
+        self._stack = [_BLANK] * self._depth
         self._waiting: list[tuple[list[int], int, float]] = []  # stack, action, reward
 
     def __len__(self) -> int:
         return min(self._rows_added, self.capacity)
 
     def begin(self, frame: np.ndarray) -> None:
-        """Start a life with its first frame. The last life must have ended, by a terminal step or a cut."""
-        self._stack = [_BLANK] * STACK
+        """Start a life with its first frame. The last life must have ended, by a terminal step or a truncation."""
+        self._stack = [_BLANK] * self._depth
         self._push(frame)
 
-    def add(self, action: int, reward: float, frame: np.ndarray, *, terminal: bool, cut: bool) -> None:
+    def add(self, action: int, reward: float, frame: np.ndarray, *, terminal: bool, truncated: bool) -> None:
         """Record a step and the frame that followed it."""
         self._waiting.append((self._stack, action, reward))
         if not terminal:
             self._push(frame)
-        while self._waiting and (terminal or cut or len(self._waiting) == self._horizon):
+        while self._waiting and (terminal or truncated or len(self._waiting) == self._horizon):
             self._store_oldest(terminal)
 
     def _push(self, frame: np.ndarray) -> None:
@@ -93,9 +95,9 @@ class Replay:
     def batch(self, indices: Tensor) -> Batch:
         rows = self._rows[indices]
         whole, (r_t, discount_t) = rows.long(), rows[:, -2:].float().unbind(1)
-        slots = torch.cat([whole[:, :STACK], whole[:, STACK : 2 * STACK]])
+        slots = torch.cat([whole[:, :self._depth], whole[:, self._depth : 2 * self._depth]])
         stacks = self._frames.index_select(0, slots.flatten()).unflatten(0, slots.shape)
-        return Batch(stacks, whole[:, 2 * STACK], r_t, discount_t)
+        return Batch(stacks, whole[:, 2 * self._depth], r_t, discount_t)
 
     def _tensors(self) -> dict[str, Any]:
         frames = self._frames[: 1 + min(self._frames_added, self._slots)]
@@ -113,4 +115,4 @@ class Replay:
     def restore(self, state: dict[str, Any]) -> None:
         self._frames_added, self._rows_added = state["frames_added"], state["rows_added"]
         self._stack, self._waiting = state["stack"], [tuple(step) for step in state["waiting"]]
-        fill(self._tensors(), state)
+        copy_into(self._tensors(), state)

@@ -29,7 +29,7 @@ function plot(heading, traces, layout, onclick) {
   const common = { margin: { t: 8, r: 8, b: 8, l: 8 }, font: { family: "system-ui, sans-serif" }, dragmode: false, showlegend: false };
   box.draw = async () => {
     await library();
-    await Plotly.newPlot(box, traces, { ...common, ...layout }, { responsive: true, displayModeBar: false });
+    await Plotly.newPlot(box, traces, { ...common, ...layout }, { responsive: true, displayModeBar: false, doubleClick: false });
     if (onclick) box.on("plotly_click", (event) => onclick(event.points[0].pointIndex));
   };
   inSight.observe(box);

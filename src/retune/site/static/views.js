@@ -17,17 +17,21 @@ function seedsOf(panels) {
   return low === high ? `${low} seed${low === 1 ? "" : "s"}` : `${low} to ${high} seeds`;
 }
 
-function reportTable(rows) {
-  const fixed = (number, digits = 3) => (number === null ? "–" : number.toFixed(digits));
-  const heads = ["hyperparameter", "cost", "95% interval", "THC", "noise", "pairs", "W", "seeds", "note"];
-  const lines = rows.map((row) => [
-    row.ranks ? element("a", { href: link({ ranks: row.hyperparameter }) }, row.hyperparameter) : row.hyperparameter,
-    fixed(row.cost), `${fixed(row.cost_low)} to ${fixed(row.cost_high)}`, fixed(row.thc) + (row.thc > row.noise_95 ? "*" : "\u2007"),
-    `${fixed(row.noise_median, 2)} / ${fixed(row.noise_95, 2)}`, fixed(row.pairwise_thc, 2), fixed(row.kendall_w, 2),
-    row.seeds ?? "–", row.note,
-  ]);
+/** Python has written every cell. The first, a hyper-parameter, links to its ranks if it is among `ranked`. */
+function tableOf(id, heads, rows, ranked) {
   const line = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
-  return element("div", { className: "scroll" }, element("table", {}, line("th", heads), ...lines.map((cells) => line("td", cells))));
+  const linked = (name) => (ranked.includes(name) ? element("a", { href: link({ ranks: name }) }, name) : name);
+  const lines = rows.map(({ cells: [name, ...rest] }) => line("td", [linked(name), ...rest]));
+  return element("div", { className: "scroll" }, element("table", { id }, line("th", heads), ...lines));
+}
+
+function adviceOn(advice, setting, ranked) {
+  const rows = (advice.settings.find(([name]) => name === setting)?.[1] ?? []).map((at) => advice.rows[at]);
+  if (!rows.length) return [];
+  const sentence = ({ cells: [name, verdict], sentence }) =>
+    element("li", {}, element("span", { className: `verdict ${verdict}` }, verdict), element("strong", {}, name), ` ${sentence}`);
+  const numbers = element("details", {}, element("summary", {}, "The gains behind these verdicts"), tableOf("gains", advice.heads, rows, ranked));
+  return [element("ul", { id: "advice" }, ...rows.map(sentence)), numbers, paragraph(advice.guide)];
 }
 
 async function retuneView(index, controls) {
@@ -36,21 +40,20 @@ async function retuneView(index, controls) {
   const setting = menu(controls, "setting", unique(report.rows.map((row) => row.setting)).sort(), report.rows[0].setting);
   const rows = report.rows.filter((row) => row.setting === setting);
   const compared = rows.filter((row) => row.ranks);
-  controls.append(csvButton("thc", rows.map(({ ranks, ...row }) => row)));
+  controls.append(csvButton(`thc-across-${across}-${setting}`, rows.map(({ ranks, cells, ...row }) => row)));
 
   const open = (row) => (location.hash = link({ ranks: row.hyperparameter }));
   const opened = compared.find((row) => row.hyperparameter === address().ranks);
   const bars = [barsPlot(compared, "cost", "The cost of not retuning", open), barsPlot(compared, "thc", "THC, and its noise floor (tick)", open)];
-  const dear = compared.filter((row) => row.cost_low > 0).map((row) => row.hyperparameter);
-  const answer = dear.length
-    ? `Retuning pays for ${dear.length} of ${compared.length}, most of all for ${dear.slice(0, 3).join(", ")}.`
-    : "No hyper-parameter shows a clear gain from retuning.";
+  const ranked = compared.map((row) => row.hyperparameter);
   return [
     `What must I retune in another ${across}?`,
-    paragraph(compared.length ? `${answer} Click a bar for the ranks behind it.` : "Nothing here can be compared. The table says why."),
+    element("details", { open: !index.credit }, element("summary", {}, "How the results were read"), element("pre", {}, index.summary)),
+    ...adviceOn(report.advice, setting, ranked),
+    paragraph(compared.length ? "Click a bar for the ranks behind it." : "Nothing here can be compared. The table says why."),
     grid(compared.length ? bars : [], "wide"),
     element("div", { id: "ranks", className: "grid wide" }, ...(opened ? [ranksPlot(opened, across)] : [])),
-    reportTable(rows),
+    tableOf("thc", report.heads, rows, ranked),
     paragraph(report.guide),
   ];
 }
@@ -59,7 +62,7 @@ async function aggregateView(index, controls) {
   const name = menu(controls, "hyperparameter", index.hyperparameters);
   const metric = menu(controls, "metric", index.metrics);
   const panels = (await part(`aggregate-${index.hyperparameters.indexOf(name)}`)).filter((panel) => panel.metric === metric);
-  controls.append(csvButton("aggregate", numbersOf(panels)));
+  controls.append(csvButton(`${name}-${metric}`, numbersOf(panels)));
   const measure = `${metric} of ${index.scale}`;
   const plots = panels.flatMap((panel) => [
     ...(hasCurves(panel) ? [curvesPlot(index, panel, panel.setting, measure)] : []),
@@ -76,7 +79,7 @@ async function sliceView(index, controls, chosen, other) {
   const all = await part(`${chosen}-${names.indexOf(name)}`);
   const setting = menu(controls, "setting", unique(all.map((panel) => panel.setting)));
   const panels = all.filter((panel) => panel.setting === setting);
-  controls.append(csvButton(chosen, numbersOf(panels)));
+  controls.append(csvButton(`${name}-${setting}`, numbersOf(panels)));
   const plots = panels.map((panel) => (hasCurves(panel) ? curvesPlot : finalsPlot)(index, panel, panel[other], index.score));
   const about = `${setting}. Mean of ${seedsOf(panels)}, with 95% bootstrap intervals.`;
   return [`${name}, for every ${other}`, paragraph(about + (panels.some(hasCurves) ? " Click a legend's entry to hide it." : "")), grid(plots)];

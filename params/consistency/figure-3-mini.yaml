@@ -1,0 +1,4 @@
+from: mini.yaml
+only:
+  agent: drq_eps
+  hyperparameter: batch_size

@@ -1,0 +1,36 @@
+"""Adkins et al.'s plane of performance against sensitivity."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from retune.errors import DataError
+from retune.figures.style import GREY, Drawing, finish, looks, shared_legend, span, styled, titled
+
+_MARKERS = {"-": "o", "--": "s", ":": "^", "-.": "D"}
+
+
+@styled()
+def sensitivity_plane(result: pd.DataFrame, title: str = "Performance against sensitivity") -> Drawing:
+    """From the result of `sensitivity`: a point for each agent, and a hollow one for its held-out figures."""
+    rows = result.dropna(subset="sensitivity")
+    if rows.empty:
+        raise DataError("No agent has a sensitivity to draw.")
+    fixed = [name for name in rows.columns[: rows.columns.get_loc("per_setting")] if name == "agent" or rows[name].nunique() > 1]
+    names = [", ".join(titled(name, row[name]) for name in fixed if row[name] not in ("", "all")) or "All runs" for _, row in rows.iterrows()]
+    figure, look, handles = Figure(figsize=(7, 3.8)), looks(names), []
+    axes = figure.subplots()
+    for name, row in zip(names, rows.itertuples(), strict=True):
+        style = {"color": look[name]["color"], "marker": _MARKERS[look[name]["linestyle"]], "markersize": 7}
+        handles += axes.plot(row.sensitivity, row.per_setting, linestyle="", label=name, **style)
+        if pd.notna(row.held_out_sensitivity):
+            ends = [row.held_out_sensitivity, row.sensitivity], [row.held_out_per_setting, row.per_setting]
+            axes.plot(*ends, linewidth=0.8, markevery=[0], markerfacecolor="white", **style)
+    if held_out := rows["held_out_sensitivity"].notna().any():
+        handles.append(Line2D([], [], color=GREY, marker="o", markerfacecolor="white", linestyle="", label="on held-out seeds"))
+    axes.axvline(0, color=GREY, linewidth=0.8)
+    axes.set(xlabel="Sensitivity: what tuning in each game adds", ylabel=f"Per-setting {result.attrs['scale']}")
+    shared_legend(figure, handles)
+    seeds = span(rows["seeds"], "seed") if held_out else "one score for each"
+    facts = f"{span(rows['settings'], 'game')} and {span(rows['configurations'], 'configuration')}, with {seeds}"
+    return finish(figure, result, title, result.attrs, facts, "Further left, an agent depends less on tuning")

@@ -1,0 +1,94 @@
+"""Telling hyper-parameters from measurements, among the columns whose names we do not know.
+
+A hyper-parameter is needed to tell two runs with one seed apart. A measurement differs between the seeds of a setting,
+or within a run.
+"""
+
+import pandas as pd
+
+from retune.errors import some
+from retune.results.names import declared, named_as_outcome, usual_parameter
+from retune.results.options import AmbiguousError
+from retune.spelling import number
+
+_FEW_VALUES = 20
+
+
+def groups(frame: pd.DataFrame, columns: list[str]) -> pd.Series:
+    """A number for each combination of the columns' entries."""
+    return frame.groupby(columns, sort=False, observed=True, dropna=False).ngroup() if columns else pd.Series(0, frame.index)
+
+
+def count(frame: pd.DataFrame, columns: list[str]) -> int:
+    return int(groups(frame, columns).max()) + 1
+
+
+def follows(frame: pd.DataFrame, column: str, others: list[str]) -> bool:
+    """Whether the other columns fix this one."""
+    return count(frame, [*others, column]) == count(frame, others)
+
+
+def _numeric(column: pd.Series) -> bool:
+    return all(number(entry) is not None or entry in ("", "none") for entry in column.unique()[:100])
+
+
+def _needed(frame: pd.DataFrame, key: list[str], candidates: list[str]) -> list[str]:
+    """The fewest columns that, with the key, tell all rows apart. Likely parameters and few values come first."""
+    order = sorted(candidates, key=lambda n: (not usual_parameter(n), named_as_outcome(n), frame[n].nunique()))
+    needed, distinct = list[str](), count(frame, key)
+    for name in order:
+        if distinct < len(frame) and (more := count(frame, [*key, *needed, name])) > distinct:
+            needed, distinct = [*needed, name], more
+    for name in needed[::-1]:
+        if count(frame, key + (rest := [other for other in needed if other != name])) == distinct:
+            needed = rest
+    return needed
+
+
+def _own_to_each_seed(frame: pd.DataFrame, name: str) -> bool:
+    """Whether most runs have a value that no other seed has."""
+    return frame["seed"].nunique() > 1 and (frame.groupby(name, observed=True)["seed"].transform("nunique") == 1).mean() > 0.5
+
+
+def fixed_within_runs(rows: pd.DataFrame, key: list[str], time: str, candidates: list[str]) -> list[str]:
+    """For curves with no run names: the candidates that describe a whole run. `key` is the setting and the seed."""
+    if len(rows) - count(rows, [*key, time]) > len(rows) / 4:  # runs share their steps, in whatever order the rows are
+        steady = [name for name in candidates if rows[name].nunique() <= len(rows) / 2]
+        run = [*key, *_needed(rows, [*key, time], [name for name in steady if not named_as_outcome(name) or not _numeric(rows[name])])]
+        return [name for name in candidates if name in run or follows(rows, name, run)]
+    restarts = rows.groupby(groups(rows, key))[time].diff() < 0
+    few = [name for name in candidates if rows[name].nunique() <= min(_FEW_VALUES, len(rows) / 2) and not named_as_outcome(name)]
+    pieces = rows.assign(piece=restarts.groupby(groups(rows, key)).cumsum())
+    fixed = [name for name in candidates if usual_parameter(name) or follows(pieces, name, [*key, "piece"])]
+    fixed = [name for name in fixed if name in few or rows[name].nunique() <= count(pieces, [*key, "piece"])]
+    for name in [name for name in few if name not in fixed]:
+        spans = rows.groupby(name, observed=True)[time].agg(["min", "max"])
+        if spans["min"].max() < spans["max"].min():  # every value is there early and late, so this is no schedule
+            cause = f"{name} changes from row to row. It could be a hyper-parameter of runs that are interleaved, or a measurement."
+            raise AmbiguousError(cause, [{"parameters": [*fixed, name]}, {"ignore": [name]}])
+    return fixed
+
+
+def hyperparameters(runs: pd.DataFrame, setting: list[str], candidates: list[str]) -> list[str]:
+    """From a row for each run, whose `seed` is empty if the source has none."""
+    varying = [name for name in candidates if runs[name].nunique() > 1]
+    outcomes = [name for name in varying if named_as_outcome(name) and _numeric(runs[name])]
+    marked = [name for name in varying if usual_parameter(name) and (_numeric(runs[name]) or runs[name].nunique() < len(runs) or len(runs) < 4)]
+    key = [*setting, "seed"]
+    if runs["seed"].nunique() > 1 and count(runs, key) < len(runs):  # the same seeds were run with several values
+        needed = _needed(runs, key, [name for name in varying if name in marked or not _own_to_each_seed(runs, name)])
+        kept = [*dict.fromkeys([*needed, *marked])]
+        return [name for name in varying if name in kept or (name not in outcomes and follows(runs, name, setting + kept))]
+
+    # The seeds cannot tell. A value that runs share was set, and one that each run has to itself was measured.
+    unknown = [name for name in varying if name not in marked and name not in outcomes]
+    shared = [name for name in unknown if runs[name].duplicated(keep=False).mean() > 0.5]
+    kept = [name for name in varying if name in marked or name in shared]
+    own = [name for name in unknown if name not in shared]
+    one_seed = runs["seed"].nunique() == 1
+    if own and one_seed and count(runs, setting + kept) < len(runs) and not any(map(declared, kept)):
+        if not kept and len(own) == 1:
+            return own
+        cause = f"Each run has its own {some(own)}, and no seeds tell hyper-parameters from measurements."
+        raise AmbiguousError(cause, [{"parameters": [*kept, *own]}, {"ignore": own}])
+    return kept

@@ -1,0 +1,89 @@
+"""Finding the finished runs of a runs folder or a sweep file, and saying what is missing from them."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from retune.errors import DataError, StorageError, some
+from retune.files import BUNDLED
+from retune.runs.description import Description, Result
+from retune.runs.folder import RunFolder, run_folders
+from retune.sweeps.lists import expected_runs
+from retune.sweeps.plan import plan
+
+_SWEEP_SUFFIXES = {".yaml", ".yml"}
+
+
+class StoredRun(NamedTuple):
+    folder: RunFolder
+    description: Description
+    result: Result
+
+
+@dataclass(frozen=True)
+class Runs:
+    runs: list[StoredRun]
+    failed: list[Description]
+    expected: int
+    source: str  # whose they are
+    notes: list[str]
+
+
+def holds_runs(source: str | Path) -> bool:
+    path = Path(source).expanduser()
+    if source == "bundled" or path.suffix.lower() in _SWEEP_SUFFIXES:
+        return source == "bundled" or path.is_file()
+    marks = ("train.lock", "claim.lock", "done", "episodes.csv.gz")  # other trackers write a run.json too
+    folders = (file.parent for pattern in ("run.json", "*/run.json") for file in path.glob(pattern))
+    return any((folder / mark).exists() for folder in folders for mark in marks) or any(path.glob("sweeps/*.json"))
+
+
+def finished_runs(sources: str | Path | Sequence[str | Path], runs_dir: str | Path = "runs") -> Runs:
+    """Of `bundled`, of a runs folder, of one run's folder, or of a sweep file in `runs_dir`. A copy counts once."""
+    sources, notes = [sources] if isinstance(sources, str | Path) else sources, list[str]()
+    folders = list(dict.fromkeys(folder for source in sources for folder in _folders(source, Path(runs_dir), notes)))
+    found: dict[str, StoredRun] = {}
+    failed, unfinished, unreadable, copies = list[Description](), list[str](), list[str](), list[str]()
+    for folder in folders:
+        if not folder.marked_done:
+            unfinished.append(folder.path.name)
+            with suppress(StorageError):
+                failed += [folder.description()] if folder.failure.exists() else []
+            continue
+        try:
+            run = StoredRun(folder, *folder.open())
+        except StorageError as error:
+            unreadable.append(str(error).rstrip("."))
+            continue
+        if found.setdefault(run.description.identity, run) is not run:
+            copies.append(folder.path.name)
+    if unfinished:
+        notes.append(f"{len(unfinished):,} of {len(folders):,} runs are unfinished and missing here: {some(unfinished)}.")
+    if unreadable:
+        notes.append(f"{len(unreadable):,} runs cannot be read and are left out: {some(unreadable)}.")
+    if copies:
+        notes.append(f"{len(copies):,} folders hold a run that another holds too, which counts once: {some(copies)}.")
+    if not found:
+        rest = f", and {len(unfinished):,} unfinished" * bool(unfinished) + f". {some(unreadable)}" * bool(unreadable)
+        raise DataError(f"{some(sources)} has no finished run{rest}.")
+    whose = "the runs that come with retune" if list(sources) == ["bundled"] else "your runs"
+    return Runs(list(found.values()), failed, len(folders) - len(copies), whose, notes)
+
+
+def _folders(source: str | Path, runs_dir: Path, notes: list[str]) -> list[RunFolder]:
+    path = Path(source).expanduser()
+    if source == "bundled":
+        return run_folders(BUNDLED)
+    if (path / "run.json").exists():
+        return [RunFolder(path.resolve())]
+    if path.is_dir():
+        return expected_runs(path.resolve(), notes)
+    if path.is_file() and path.suffix.lower() in _SWEEP_SUFFIXES:
+        study = plan(path, runs_dir.resolve())
+        notes += [study.note] if study.note and study.note not in notes else []
+        return study.folders()
+    if path.exists() or source == "published":
+        raise DataError(f"{source} holds scores alone, and this needs run folders: a runs folder, or `bundled`.")
+    raise DataError(f"There is no file or folder {path.absolute()}. A source is also `published` or `bundled`.")

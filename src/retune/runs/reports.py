@@ -1,0 +1,37 @@
+"""Storing a run of a user's own notebook, from what it passed to `report`."""
+
+import json
+import math
+
+from retune.errors import DataError
+from retune.reporting import REPORTS
+from retune.runs.events import EventFile
+from retune.runs.folder import RunFolder
+from retune.runs.record import Record
+
+_MOST_POINTS = 2000  # of the metrics. Every score is kept
+
+
+def forget_reports(folder: RunFolder) -> None:
+    """Such a notebook has no checkpoint of ours, so each try starts again."""
+    (folder.path / REPORTS).unlink(missing_ok=True)
+
+
+def store_reports(folder: RunFolder, seconds: float) -> None:
+    file = folder.path / REPORTS
+    lines = file.read_text(encoding="utf-8").splitlines() if file.exists() else []
+    points = sorted(map(json.loads, lines), key=lambda point: point["step"])
+    scored = [point for point in points if "score" in point]
+    if not scored:
+        raise DataError("The notebook reported no score. It must call retune.report(step=..., score=...).")
+    for point in scored:
+        if not math.isfinite(point["score"]):
+            raise DataError(f"The score at step {point['step']:,} is {point['score']}. A score must be finite.")
+    metrics = []
+    for name in dict.fromkeys(name for point in points for name in point if name != "step"):
+        series = [{"step": point["step"], name: point[name]} for point in points if name in point]
+        metrics += series[:: -(len(series) // _MOST_POINTS + 1)]  # counted from the end, so that the last is kept
+    record = Record(scores=[point["score"] for point in scored], metrics=sorted(metrics, key=lambda point: point["step"]))
+    EventFile(folder.path).add(record.metrics)
+    steps = [point["step"] for point in scored]
+    folder.write_record(record, score_steps=steps, steps=steps[-1], seconds=round(seconds, 1))

@@ -1,0 +1,172 @@
+"""What is lost by tuning on a few games and seeds, and how to spend a budget of runs."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import ttest_1samp
+
+from retune.errors import DataError, some
+from retune.results.normalise import Reference
+from retune.results.table import spelt_as
+from retune.stats.advice import MIN_GAIN
+from retune.stats.cube import Cube, IncomparableError, cube
+from retune.stats.gains import choose, folds, per_seed
+from retune.stats.study import Study
+
+DRAWS = 1000
+_SIZES = (1, 2, 3, 5, 10, 20, 50)  # of the sets of games and of seeds that are tried
+_FEWEST_HYPERPARAMETERS = 5  # to judge a set of games on
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """One hyper-parameter's scores, [games, values, seeds], on the seeds that every cell has."""
+
+    key: dict[str, str]
+    compared: Cube
+    scores: np.ndarray
+
+    @property
+    def untuned(self) -> float:
+        """The default's score, or with no default, that of a value drawn at random."""
+        means, defaults = self.scores.mean(-1), self.compared.defaults
+        return float(means.mean() if defaults is None else means[np.arange(len(means)), defaults].mean())
+
+
+def tuned(scores: np.ndarray, games: int | Sequence[int], seeds: int, seed: int = 0) -> float:
+    """The expected score over all games, on a held-out seed, of the value that is best in some games on other seeds.
+
+    games: a number of games to draw at random, or their positions.
+    """
+    rng, (count, _, slots) = np.random.default_rng(seed), scores.shape
+    test = np.arange(DRAWS - DRAWS % slots or slots) % slots  # each seed is held out equally often
+    by_seed = (rng.random((len(test), slots)) + (np.arange(slots) == test[:, None])).argsort().argsort() < seeds
+    drawn = rng.random((len(test), count)).argsort().argsort()
+    by_game = drawn < games if isinstance(games, int) else np.broadcast_to(np.isin(np.arange(count), games), drawn.shape)
+    merit = ((by_game @ scores.reshape(count, -1)).reshape(len(test), -1, slots) * by_seed[:, None]).sum(-1)
+    return float((choose(merit) * scores.mean(0).T[test]).sum(-1).mean())
+
+
+def _sweeps(study: Study) -> Iterator[Sweep]:
+    for key, rows in study.comparisons():
+        with suppress(IncomparableError):
+            compared = cube(rows, "game", study.averaged)
+            yield Sweep(key, compared, per_seed(compared.scores)[..., : compared.seeds])
+
+
+def _open(table: pd.DataFrame, reference: Reference, normalise: str) -> tuple[Study, list[Sweep]]:
+    study = Study(table, "game", reference, normalise, over_grid=True)
+    if not (sweeps := list(_sweeps(study))):
+        raise DataError("This needs a hyper-parameter with two values, each with two seeds in two games.")
+    return study, sweeps
+
+
+def _trials(sweep: Sweep, named: Sequence[int] | None, seed: int) -> list[dict[str, Any]]:
+    count, values, slots = sweep.scores.shape
+    thorough, rows = tuned(sweep.scores, count, slots - 1, seed), []
+    for games in [named] if named else [*(size for size in _SIZES if size < count), count]:
+        for seeds in [*(size for size in _SIZES if size < slots - 1), slots - 1]:
+            score, size = tuned(sweep.scores, games, seeds, seed), games if isinstance(games, int) else len(games)
+            trial = {"games": size, "seeds": seeds, "runs": size * seeds * values}
+            rows.append(sweep.key | trial | {"loss": thorough - score, "gain": score - sweep.untuned})
+            rows[-1] |= {"loss_random": thorough - tuned(sweep.scores, size, seeds, seed)} if named else {}
+    return rows
+
+
+def tuning_loss(
+    table: pd.DataFrame, games: Sequence[str] | None = None, *, reference: Reference = None, normalise: str = "auto", seed: int = 0
+) -> pd.DataFrame:
+    """For each hyper-parameter and each number of random games and of seeds to tune on:
+
+    loss: the normalised score lost over all games, against tuning on all games with all but the held-out seed.
+    gain: what is still gained over the default.
+    With `games`, just those are tuned on, and `loss_random` is that of as many random ones.
+    """
+    (study, sweeps), rows, lacking = _open(table, reference, normalise), [], []
+    present = list(study.rows["game"].unique())
+    if unknown := [game for game in games or [] if spelt_as("game", game, present) is None]:
+        raise DataError(f"game: these results have no {some(unknown)}. They have {some(sorted(present), 30)}.")
+    names = list(dict.fromkeys(str(spelt_as("game", game, present)) for game in games or []))
+    for sweep in sweeps:
+        if set(names) <= set(sweep.compared.settings):
+            rows += _trials(sweep, [sweep.compared.settings.index(name) for name in names], seed)
+        else:
+            lacking.append(sweep.key["hyperparameter"])
+    if not rows:
+        raise DataError(f"No hyper-parameter has two seeds of every value in {some(names)}.")
+    losses = pd.DataFrame(rows)
+    notes = [*study.notes, *[f"Left out, for lack of runs in those games: {some(lacking)}."] * bool(lacking)]
+    losses.attrs = table.attrs | {"notes": notes, "named": names}
+    return losses
+
+
+def telling_games(sweeps: Sequence[np.ndarray], size: int) -> list[int] | None:
+    """The games on which tuning loses least, if games chosen that way beat random ones on held-out hyper-parameters.
+
+    sweeps: each hyper-parameter's scores [games, values, seeds], in the same games.
+    """
+    if len(sweeps) < _FEWEST_HYPERPARAMETERS or size >= len(sweeps[0]):
+        return None
+    split = [(others, held_out.mean(1)) for others, held_out in map(folds, sweeps)]
+
+    def with_each_game(at: int, chosen: list[int]) -> np.ndarray:
+        others, truth = split[at]
+        return (choose(others[:, chosen].sum(1, keepdims=True) + others) * truth[:, None]).sum(-1).mean(0)
+
+    def greedy(among: list[int]) -> list[int]:
+        chosen: list[int] = []
+        for _ in range(size):
+            merit = np.mean([with_each_game(at, chosen) for at in among], 0)
+            merit[chosen] = -np.inf
+            chosen.append(int(merit.argmax()))
+        return chosen
+
+    everyone, edges = list(range(len(sweeps))), []
+    for at, scores in enumerate(sweeps):
+        *first, last = greedy([other for other in everyone if other != at])
+        edges.append(with_each_game(at, first)[last] - tuned(scores, size, scores.shape[-1] - 1))
+    beats = np.ptp(edges) > 0 and ttest_1samp(edges, 0, alternative="greater").pvalue < 0.025
+    return greedy(everyone) if beats else None
+
+
+def budget(
+    table: pd.DataFrame, runs: int, *, min_gain: float = MIN_GAIN, reference: Reference = None, normalise: str = "auto", seed: int = 0
+) -> pd.DataFrame:
+    """How to spend so many runs on a like agent: which hyper-parameters to try first, on how many games and seeds.
+
+    Each further spend is the one that gains most for each run, as long as it gains a quarter of `min_gain`, and a
+    hyper-parameter is only taken up for all of `min_gain`. `tune_on` names games only where they beat random ones.
+    """
+    study, sweeps = _open(table, reference, normalise)
+    plans = []
+    for setting in dict.fromkeys(tuple(sweep.key[name] for name in study.fixed) for sweep in sweeps):
+        own = [sweep for sweep in sweeps if tuple(sweep.key[name] for name in study.fixed) == setting]
+        plan = _spend([trial for sweep in own for trial in _trials(sweep, None, seed)], runs, min_gain)
+        games = max((sweep.compared.settings for sweep in own), key=len)
+        alike = [sweep.scores for sweep in own if sweep.compared.settings == games]
+        telling = {size: telling_games(alike, size) for size in {trial["games"] for trial in plan}}
+        for trial in plan:
+            chosen = telling[trial["games"]]
+            plans.append(trial | {"tune_on": ", ".join(games[at] for at in chosen) if chosen else "all" if trial["games"] == len(games) else "any"})
+    result = pd.DataFrame(plans, columns=[*study.fixed, "hyperparameter", "games", "seeds", "runs", "gain", "tune_on"])
+    result.attrs = table.attrs | {"notes": study.notes, "budget": runs, "min_gain": min_gain}
+    return result
+
+
+def _spend(trials: list[dict[str, Any]], runs: int, min_gain: float) -> list[dict[str, Any]]:
+    plan: dict[str, dict[str, Any]] = {}
+    while True:
+        left, offers = runs - sum(trial["runs"] for trial in plan.values()), []
+        for trial in trials:
+            now = plan.get(trial["hyperparameter"], {"runs": 0, "gain": 0})
+            cost, gain = trial["runs"] - now["runs"], trial["gain"] - now["gain"]
+            if 0 < cost <= left and gain >= min_gain / 4 and trial["gain"] >= min_gain:
+                offers.append((gain / cost, trial))
+        if not offers:
+            return list(plan.values())
+        best = max(offers, key=lambda offer: offer[0])[1]
+        plan[best["hyperparameter"]] = best

@@ -1,0 +1,88 @@
+"""How these modules are compiled, and where their code is kept. It checks no bounds."""
+
+import hashlib
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from numba.core.registry import cpu_target
+from torch import Tensor
+
+from retune.files import cache_dir
+
+PROCESSOR = str(cpu_target.target_context.codegen().magic_tuple())  # its name and its features
+_OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False}  # they allocate nothing
+
+
+def helper(function: Callable[..., None]) -> Callable[..., None]:
+    """For a function that kernels call."""
+    return numba.njit(function, **_OPTIONS)
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For a helper that does too little to be worth a call, or that returns a view."""
+    return numba.njit(function, inline="always", **_OPTIONS)
+
+
+def kernel(function: Callable[..., None]) -> Callable[..., None]:
+    """For a function that Python calls, always with the same types. Its tensors arrive as arrays that share memory."""
+    code: Any = None
+
+    def call(*arguments: Any) -> None:
+        nonlocal code
+        arrays = tuple(map(_array, arguments))
+        code = code or _compile(function, tuple(map(numba.typeof, arrays)))
+        code(*arrays)
+
+    return call
+
+
+def _compile(function: Callable[..., None], types: tuple[Any, ...]) -> Any:
+    """Through the cache. If that is damaged or cannot be written, compile without it, which only costs time."""
+    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_folder())  # type: ignore[attr-defined]
+    try:
+        _folder().mkdir(parents=True, exist_ok=True)
+        code = numba.njit(function, cache=True, **_OPTIONS)
+        code.compile(types)
+    except Exception:  # reading a damaged file can raise anything
+        with suppress(OSError):
+            for file in _folder().rglob(f"{Path(function.__code__.co_filename).stem}.{function.__name__}-*"):
+                file.unlink()  # so that the next process saves a good one
+        code = numba.njit(function, **_OPTIONS)
+    finally:
+        numba.config.CACHE_DIR = usual  # type: ignore[attr-defined]
+    return code
+
+
+def scratch(name: str, *shape: int) -> np.ndarray:
+    """A buffer for use within one call of a kernel, during which no other thread runs Python.
+
+    Two layers that both ask for "inputs" get the same memory, which therefore stays in the processor's cache.
+    """
+    size = math.prod(shape)
+    return _memory(name, max(size.bit_length(), 20))[:size].reshape(shape)
+
+
+@cache
+def _memory(_name: str, bits: int) -> np.ndarray:
+    return torch.empty(1 << bits, dtype=torch.float32).numpy()  # torch aligns it
+
+
+def _array(argument: Any) -> np.ndarray | Any:
+    return argument.detach().numpy() if isinstance(argument, Tensor) else argument
+
+
+def _folder() -> Path:
+    """One for each processor and each version of this code.
+
+    numba misses a change to a helper in another file, and mixes up what unlike nodes of a cluster save at once.
+    """
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    digest = hashlib.sha256(repr((sources, numba.__version__, PROCESSOR)).encode()).hexdigest()
+    return cache_dir() / "compiled" / digest[:12]
