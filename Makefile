@@ -10,14 +10,14 @@ INSTALLED := .venv/installed
 .PHONY: help setup test lint lab site claims fidelity bench gpu-check
 
 help:
-	@echo 'make reproduce-figure-N [PAPER=consistency|heads] [SCALE=published|quick|100k|paper]'
+	@echo 'make reproduce-figure-N [PAPER=consistency|heads] [SCALE=published|quick|mini|100k|paper]'
 	@echo 'make setup | test | lint | lab | claims | fidelity [FULL=1] | gpu-check'
 	@echo 'make site [SOURCE=published] | bench [DOPAMINE=its/bin/python]'
 
 setup: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("retune needs Python 3.11 or later: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 14) or sys.exit("retune needs Python 3.11 to 3.13: make PYTHON=python3.11")'
 	@echo 'Setting up .venv. This takes a few minutes, once.'
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
@@ -36,6 +36,7 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 lab: $(INSTALLED)
 	@$(BIN)/retune lab

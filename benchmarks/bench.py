@@ -5,11 +5,10 @@ import os
 import sys
 import timeit
 from pathlib import Path
-from unittest.mock import patch
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
-from training_speed import AGENTS, build
+from training_speed import AGENTS, build, train
 from turns import compare
 
 from retune.sweeps.estimate import remember_speeds
@@ -30,15 +29,15 @@ def matmul_rate() -> float:
     return max(2 * terms / min(timeit.repeat(product, repeat=50, number=1)) for terms, product in products)
 
 
-@patch("retune.compiled.suits", lambda _: False)
 def operations_per_step(agent: str) -> float:
     """In the matrix products and convolutions, as torch does them without the compiled kernels."""
-    value = {"min_replay_history": 20, "exploration_epsilon": 0} if agent in ("der", "drq_eps") else {}
-    trainer = build(agent, {"device": "cpu"} | value)
-    steps = trainer.train()
-    first = next(step for step in steps if step >= 20)
+    value = (
+        {"min_replay_history": 20, "exploration_epsilon": 0, "backend": "torch"} if agent in ("der", "drq_eps") else {}
+    )
+    run = build(agent, {"device": "cpu"} | value)
+    first = train(run, 20)
     with FlopCounterMode(display=False) as counter:
-        last = next(steps)
+        last = train(run, first + 1)
     return counter.get_total_flops() / (last - first)
 
 

@@ -3,7 +3,6 @@
 python benchmarks/full_replay.py 100k|40M
 """
 
-import itertools
 import resource
 import sys
 import tempfile
@@ -11,33 +10,32 @@ import time
 from pathlib import Path
 
 import numpy as np
-from training_speed import build
+from training_speed import build, train
 
 from retune.runs import checkpoint
 
 
 def main(regime: str) -> None:
     parameters = {"regime": regime, "device": "cpu", "min_replay_history": 20}
-    trainer = build("der", parameters)
-    steps = trainer.train()
+    run = build("der", parameters)
 
     def speed() -> str:
-        list(itertools.islice(steps, 30))
+        train(run, run.step + 30)
         started = time.perf_counter()
-        list(itertools.islice(steps, 100))
-        return f"{100 / (time.perf_counter() - started):.1f} steps/s with {len(trainer.agent.replay):,} transitions"
+        train(run, run.step + 100)
+        return f"{100 / (time.perf_counter() - started):.1f} steps/s with {len(run.agent.replay):,} transitions"
 
     print(speed())
     frame = np.ones((84, 84), np.uint8)
-    for _ in range(min(trainer.config.steps * 11 // 10, trainer.config.replay_capacity)):  # games overrun a little
-        trainer.agent.replay.add(0, 0.0, frame, terminal=False, cut=False)
+    for _ in range(min(run.config.steps * 11 // 10, run.config.replay_capacity)):  # games overrun a little
+        run.agent.replay.add(0, 0.0, frame, terminal=False, truncated=False)
     print(speed())
     with tempfile.TemporaryDirectory() as scratch:
         started = time.perf_counter()
-        checkpoint.save(path := Path(scratch, "checkpoint.zip"), trainer.state())
+        checkpoint.save(path := Path(scratch, "checkpoint.zip"), run.state())
         print(f"A checkpoint of {path.stat().st_size / 1e9:.1f} GB takes {time.perf_counter() - started:.1f} s")
         with checkpoint.load(path) as state:
-            trainer.restore(state)
+            run.restore(state)
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.2f} GB")
 
 

@@ -12,11 +12,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from training_speed import AGENTS, build, steps_per_second
+from training_speed import AGENTS, build, steps_per_second, train
 
 from retune.compute.device import use_tf32
-from retune.compute.tensors import fill
+from retune.compute.tensors import copy_into
 from retune.runs import checkpoint
+from retune.value.losses import huber_double_q
 
 VALUE = {"iterations": 3, "steps_per_iteration": 150, "max_episode_steps": 150, "min_replay_history": 100}
 ATTENTION = {"iterations": 3, "steps_per_iteration": 160, "max_episode_steps": 50, "parallel_games": 4}
@@ -27,9 +28,21 @@ CASES = [
     ("tda", ATTENTION),
     ("dtda", ATTENTION | {"snapshot_games": 1}),
     ("der", VALUE | UNUSUAL),
+    ("der", VALUE | {"game": "CartPole-v1"}),
+    ("drq_eps", VALUE | {"game": "retune/Catch-v0"}),
+    ("drq_eps", VALUE | {"agent_name": "own_loss"}),
 ]
 # The most relative error in the loss and in the gradient. A ReLU that rounding flips moves a gradient far more.
 BOUNDS = {"float32": (1e-4, 1e-2), "TF32": (1e-2, 1e-1)}
+
+
+def own_loss(q_tm1: Tensor, *rest: Tensor) -> Tensor:
+    """A user's loss that reads a value in Python, which a CUDA graph could not replay."""
+    return huber_double_q(q_tm1, *rest) + 0.01 * (float(q_tm1.detach().mean()) > 0) * q_tm1.square().mean(1)
+
+
+def make(name: str, parameters: dict[str, Any]) -> Any:
+    return build(name, parameters, **({"loss": own_loss} if "agent_name" in parameters else {}))
 
 
 def error(ours: list[Tensor], reference: list[Tensor]) -> float:
@@ -42,23 +55,21 @@ def loss_and_gradient(agent: Any) -> tuple[Tensor, list[Tensor]]:
         indices, weights = agent.replay.sample(agent.uniform[0])
         loss = (agent.losses(agent.replay.batch(indices)) * (1 if weights is None else weights)).mean()
     else:
-        loss = agent.loss()
+        loss = agent.loss(agent.rollout(), agent.config)
     return loss, list(torch.autograd.grad(loss, agent.optimiser.parameters))
 
 
 def against_cpu(name: str, parameters: dict[str, Any], device: str, file: Path) -> Iterator[tuple[str, bool]]:
     """Give a trainer on each device the same state, batch and draws."""
     parameters = parameters | {"threads": 2}  # so that the CPU runs torch's own kernels
-    cpu, gpu = build(name, parameters | {"device": "cpu"}), build(name, parameters | {"device": device})
+    cpu, gpu = make(name, parameters | {"device": "cpu"}), make(name, parameters | {"device": device})
     value = hasattr(cpu.agent, "replay")
-    list(itertools.islice(cpu.train(), 105 if value else 2))
+    train(cpu, 105)
     checkpoint.save(file, cpu.state())
     with checkpoint.load(file) as state:
         gpu.restore(state)
-    for part in (
-        ["uniform", "normal"] if value else ["rollout", "choices", "outcomes", "now", "gumbel", "rollout_memory"]
-    ):
-        fill(getattr(gpu.agent, part), getattr(cpu.agent, part))
+    for part in ["uniform", "normal"] if value else ["inputs", "choices", "outcomes"]:
+        copy_into(getattr(gpu.agent, part), getattr(cpu.agent, part))
     loss, gradient = loss_and_gradient(cpu.agent)
     for precision, bounds in BOUNDS.items():
         use_tf32(precision == "TF32")
@@ -68,18 +79,18 @@ def against_cpu(name: str, parameters: dict[str, Any], device: str, file: Path) 
         yield f"{precision} against CPU: loss {errors[0]:.0e}, gradient {errors[1]:.0e}", passed
 
 
-def outcome(trainer: Any) -> tuple[Any, list[bytes]]:
-    list(trainer.train())
-    list(trainer.evaluate())
-    return trainer.record, [tensor.cpu().numpy().tobytes() for tensor in trainer.weights().values()]
+def outcome(run: Any) -> tuple[Any, list[bytes]]:
+    train(run)
+    run.evaluate()
+    return run.history, [tensor.cpu().numpy().tobytes() for tensor in run.agent.weights().values()]
 
 
 def against_itself(name: str, parameters: dict[str, Any], device: str, file: Path) -> Iterator[tuple[str, bool]]:
     parameters = parameters | {"device": device, "eval_episodes": 2}
-    graphed = outcome(build(name, parameters))
-    yield "graph equals eager, bit for bit", graphed == outcome(build(name, parameters | {"cuda_graphs": False}))
-    first, second = build(name, parameters), build(name, parameters)
-    next(step for step in first.train() if step >= 230)
+    graphed = outcome(make(name, parameters))
+    yield "graph equals eager, bit for bit", graphed == outcome(make(name, parameters | {"cuda_graphs": False}))
+    first, second = make(name, parameters), make(name, parameters)
+    train(first, 230)
     checkpoint.save(file, first.state())
     with checkpoint.load(file) as state:
         second.restore(state)
@@ -91,9 +102,14 @@ def main(device: str) -> int:
     failures = 0
     with tempfile.TemporaryDirectory() as scratch:
         for (name, parameters), check in itertools.product(CASES, (against_cpu, against_itself)):
-            title = name + (" (norms, glu)" if "batch_size" in parameters else "")
+            title = " ".join(
+                [
+                    name,
+                    *(str(parameters[key]) for key in ("game", "agent_name", "conv_activation") if key in parameters),
+                ]
+            )
             for what, passed in check(name, parameters, device, Path(scratch, "checkpoint.zip")):
-                print(f"{'ok' if passed else 'FAILED':7}{title:18}{what}", flush=True)
+                print(f"{'ok' if passed else 'FAILED':7}{title:26}{what}", flush=True)
                 failures += not passed
     for name in AGENTS:
         graph, eager = (steps_per_second(name, 3, device=device, cuda_graphs=graphs) for graphs in (True, False))

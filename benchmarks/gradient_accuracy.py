@@ -53,7 +53,11 @@ def errors(updates: int, changes: dict[str, Any]) -> Tensor:
         floor = 1e-6 * max(gradient.norm() for gradient in exact)  # a bias before batch normalisation has no gradient
         rows.append(
             [
-                max((ours - true).norm() / true.norm() for ours, true in zip(gradients(agent, backend), exact, strict=True) if true.norm() > floor)
+                max(
+                    (ours - true).norm() / true.norm()
+                    for ours, true in zip(gradients(agent, backend), exact, strict=True)
+                    if true.norm() > floor
+                )
                 for backend in (agent.backend, Backend())
             ]
         )
@@ -63,5 +67,8 @@ def errors(updates: int, changes: dict[str, Any]) -> Tensor:
 if __name__ == "__main__":
     for network in sys.argv[2:]:
         compiled, plain = errors(int(sys.argv[1]), yaml.safe_load(f"{{{network}}}")).T
-        print(f"{network:50}compiled: worst {compiled.max():.0e}, over 1% at {torch.where(compiled > 0.01)[0].tolist()}; ", end="")
-        print(f"torch: worst {plain.max():.0e}, over 1% at {torch.where(plain > 0.01)[0].tolist()}", flush=True)
+        print(
+            f"{network:50}compiled: {compiled.max():.0e}, over 1% at {torch.where(compiled > 0.01)[0].tolist()}; ",
+            end="",
+        )
+        print(f"torch: {plain.max():.0e}, over 1% at {torch.where(plain > 0.01)[0].tolist()}", flush=True)

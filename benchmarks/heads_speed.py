@@ -5,12 +5,10 @@ from collections.abc import Callable
 from functools import partial
 from statistics import median
 
-import numpy as np
 import torch
 
-from retune.attention.agent import build_network
 from retune.attention.config import AttentionConfig
-from retune.attention.network import Inputs
+from retune.attention.network import AttentionNetwork, Inputs
 from retune.compute.device import prepare
 
 
@@ -26,17 +24,16 @@ def milliseconds(work: Callable[[], object], repeats: int) -> float:
 @torch.no_grad()
 def main() -> None:
     config = AttentionConfig.parse({"heads": 8, "device": "cpu"})
-    prepare(config)
-    network = build_network(config, 18, np.random.SeedSequence(0))
+    prepare(config, needed=0)
+    network = AttentionNetwork(config, 18).eval()
     print(f"{'games':>6}{'vision':>8}{'masked':>8}" + "".join(f"{f'{count} used':>8}" for count in (1, 2, 4, 8)))
     for games, repeats in ((1, 200), (16, 30)):
-        frames = torch.randint(256, (1, games, 206, 158), dtype=torch.uint8)
-        inputs, memory = (
-            Inputs(frames, torch.zeros(1, games), torch.zeros(1, games).long()),
-            network.empty_memory(games),
-        )
-        works = [partial(network.vision, frames, *memory[:2]), partial(network, inputs, torch.ones(1, games), memory)]
-        works += [partial(network, inputs, torch.full((1, games), count), memory, lean=True) for count in (1, 2, 4, 8)]
+        frames, memory = torch.randint(256, (games, 206, 158), dtype=torch.uint8), network.empty_memory(games)
+        using = [
+            Inputs(frames, torch.zeros(games), torch.zeros(games).long(), torch.full((games,), n)) for n in (1, 2, 4, 8)
+        ]
+        works = [partial(network.vision, frames, *memory[:2]), partial(network, using[0], memory)]
+        works += [partial(network, inputs, memory, skip_unused=True) for inputs in using]
         print(f"{games:6}" + "".join(f"{milliseconds(work, repeats):8.2f}" for work in works))
 
 

@@ -1,7 +1,7 @@
-"""The commands at the sizes that they promise: 50,000 finished runs, and a user's file of 10 million rows."""
+"""The commands at the sizes that they promise: 50,000 runs, a file of 10 million rows, and 1,000 event files."""
 
-import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from retune.files import PARAMS
-from retune.runs.folder import FORMAT
+from retune.runs.description import Description, Result
+from retune.runs.events import EventFile
 from retune.sweeps.plan import plan
 
 
@@ -31,15 +32,21 @@ def make_runs(runs: Path) -> None:
     rng = np.random.default_rng(0)
     for config in plan(PARAMS / "consistency" / "table-2.yaml", runs).configs[:50_000]:
         (folder := runs / config.name).mkdir(parents=True)
-        header = {"format": FORMAT, "notebook": config.notebook, "revision": config.revision}
-        (folder / "run.json").write_text(json.dumps(header | {"config": config.model_dump(mode="json")}))
-        result = {
-            "scores": rng.random(config.iterations).tolist(),
-            "evaluation": [0.0] * 100,
-            "diverged_iteration": None,
-        }
-        (folder / "result.json").write_text(json.dumps(result))
-        (folder / "done").touch()
+        (folder / "run.json").write_text(Description.of(config).model_dump_json())
+        result = Result(scores=rng.random(config.iterations).tolist(), evaluation=[0.0] * 100, steps=1, seconds=1)
+        (folder / "result.json").write_text(result.model_dump_json())
+        for empty in ("episodes.csv.gz", "done"):
+            (folder / empty).touch()
+
+
+def make_events(logs: Path, runs: int) -> None:
+    """Event files of 10,000 returns each. Writing one takes a second, so the runs are copies of it."""
+    rng = np.random.default_rng(0)
+    steps = rng.integers(10, 200, 10_000).cumsum().tolist()
+    (first := logs.with_name(f"{logs.name}-first")).mkdir()
+    EventFile(first).add({"step": step, "charts/episodic_return": rng.random()} for step in steps)
+    for run in range(runs):
+        shutil.copytree(first, logs / f"Task{run % 10}-v0" / f"lr={run // 10 % 5}" / f"seed{run // 50}")
 
 
 def make_table(path: Path) -> None:
@@ -63,3 +70,6 @@ if __name__ == "__main__":
         timed("export", runs, "-o", Path(scratch, "runs.csv"))
         make_table(table)
         timed("thc", table)
+        for count in (100, 1000):
+            make_events(logs := Path(scratch, f"{count}-event-files"), count)
+            timed("advise", logs)

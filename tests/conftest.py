@@ -45,4 +45,9 @@ def published(published_dir):
 @pytest.fixture
 def toy(monkeypatch):
     """Replace the emulator by a class from helpers.toys."""
-    return lambda kind: monkeypatch.setattr("retune.emulator.console.open_emulator", lambda game, seed: kind(seed))
+
+    def use(kind):
+        monkeypatch.setattr("retune.environments.atari.open_emulator", lambda game, seed: kind(seed))
+        monkeypatch.setattr("retune.environments.atari.minimal_actions", lambda game: kind(0).getMinimalActionSet())
+
+    return use

@@ -67,7 +67,9 @@ class RunConfig(BaseModel):
         """
         own_defaults, names = dict(own_defaults or {}), cls.parameters()
         if unknown := [name for name in typed if name not in names and name not in own_defaults]:
-            raise ConfigError(f"{unknown[0]}: no such parameter. Did you mean {nearest(unknown[0], [*names, *own_defaults])}?")
+            raise ConfigError(
+                f"{unknown[0]}: no such parameter. Did you mean {nearest(unknown[0], [*names, *own_defaults])}?"
+            )
         given = {name: cls.read(name, value) for name, value in typed.items() if name in names and value is not None}
         own = {name: typed.get(name, default) for name, default in own_defaults.items()}
         try:
@@ -130,10 +132,10 @@ class RunConfig(BaseModel):
     @property
     def roles(self) -> dict[str, str]:
         """From each part of the setting to the parameter that gives it."""
-        roles = {}
+        named, roles = {fold(name): name for name, value in self.own.items() if value is not None}, {}
         for ours in Setting._fields:
-            for word in reversed([ours, *SYNONYMS[ours]]):  # the first word wins
-                roles |= {ours: name for name, value in self.own.items() if fold(name) == fold(word) and value is not None}
+            if found := [named[fold(word)] for word in (ours, *SYNONYMS[ours]) if fold(word) in named]:
+                roles[ours] = found[0]
         if not isinstance(self.own.get(roles.get("seed", ""), 0), int):
             raise ConfigError(f"{roles['seed']}: {self.own[roles['seed']]!r} is not a whole number.")
         return roles
@@ -142,7 +144,9 @@ class RunConfig(BaseModel):
     def name(self) -> str:
         """The name of the run's folder."""
         agent, _, game, seed = self.setting
-        return "-".join([*(re.sub(r"[^\w+-]+", "_", word, flags=re.ASCII)[:60] for word in (agent, game)), f"s{seed}", self.id])
+        return "-".join(
+            [*(re.sub(r"[^\w+-]+", "_", word, flags=re.ASCII)[:60] for word in (agent, game)), f"s{seed}", self.id]
+        )
 
     def as_parameters(self) -> dict[str, Any]:
         """The fewest parameters that `parse` makes this config from, wherever its folder is."""
@@ -209,7 +213,8 @@ class AgentConfig(RunConfig):
 def _read(family: type[RunConfig], name: str, text: str) -> Any:
     field = family.parameters()[name]
     try:
-        return TypeAdapter(Annotated[field.annotation, field]).validate_python(_spelt(name, field.annotation, text))
+        kind: Any = Annotated[field.annotation, field]
+        return TypeAdapter(kind).validate_python(_spelt(name, field.annotation, text))
     except ValidationError as error:
         raise ConfigError(f"{name}: {text!r} is impossible. {error.errors()[0]['msg']}.") from None
 

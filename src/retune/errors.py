@@ -34,7 +34,9 @@ class Stopped(KeyboardInterrupt):
 def nearest(word: object, choices: Iterable[str]) -> str:
     """The choice that is spelt most like `word`."""
     typed = str(word).casefold()
-    return max(choices, key=lambda choice: difflib.SequenceMatcher(None, typed, choice.casefold()).ratio(), default="none")
+    return max(
+        choices, key=lambda choice: difflib.SequenceMatcher(None, typed, choice.casefold()).ratio(), default="none"
+    )
 
 
 def some(items: Iterable[object], limit: int = 5) -> str:

@@ -57,7 +57,9 @@ class Code:
         """A parameter of the user's own that no code reads is most likely a misspelt one of the kit's."""
         for name in sorted(own):
             if not self.mentions(name):
-                raise ConfigError(f"{name}: no such parameter, and no code reads it. Did you mean {nearest(name, known)}?")
+                raise ConfigError(
+                    f"{name}: no such parameter, and no code reads it. Did you mean {nearest(name, known)}?"
+                )
 
     def source(self) -> str:
         return "\n".join(map(ast.unparse, self.statements)) + "\n"
@@ -90,7 +92,9 @@ def plain_values(values: dict[str, Any]) -> dict[str, Any]:
         try:
             plain[name] = json.loads(json.dumps(value, default=os.fspath, allow_nan=False))
         except (TypeError, ValueError):
-            raise ConfigError(f"{name}: a parameter must be a number, text, a flag or a list. Move it to another cell.") from None
+            raise ConfigError(
+                f"{name}: a parameter must be a number, text, a flag or a list. Move it to another cell."
+            ) from None
     return plain
 
 
@@ -136,8 +140,14 @@ def _only_shows(node: ast.AST) -> bool:
     """A docstring, a bare `config.steps`, or a `print` or `display` that calls nothing else."""
     if not isinstance(node, ast.Expr):
         return False
-    effects = [part for part in ast.walk(node) if isinstance(part, ast.Call | ast.NamedExpr | ast.Yield | ast.YieldFrom | ast.Await)]
-    return all(isinstance(part, ast.Call) and getattr(part.func, "id", None) in ("print", "display") for part in effects)
+    effects = [
+        part
+        for part in ast.walk(node)
+        if isinstance(part, ast.Call | ast.NamedExpr | ast.Yield | ast.YieldFrom | ast.Await)
+    ]
+    return all(
+        isinstance(part, ast.Call) and getattr(part.func, "id", None) in ("print", "display") for part in effects
+    )
 
 
 def _outline(node: Any) -> Any:

@@ -4,28 +4,34 @@ import torch
 from helpers.studies import tiny_attention
 from torch.utils.flop_counter import FlopCounterMode
 
-from retune.attention.agent import build_network
 from retune.attention.geometry import centres, receptive_field, spread
-from retune.attention.network import Inputs
+from retune.attention.network import AttentionNetwork, Inputs, draw
 from retune.attention.shapes import trace_shapes
-from retune.attention.vision import spatial_basis
+from retune.attention.vision import ConvBlock, spatial_basis
 
 T, B, A = 3, 4, 5
 COUNTS = torch.tensor([[1, 4, 2, 2], [3, 1, 1, 4], [2, 2, 2, 2]])
 
 
 def make(**changes):
-    return build_network(tiny_attention(**changes), A, np.random.SeedSequence(0))
+    torch.manual_seed(0)
+    return AttentionNetwork(tiny_attention(**changes), A)
 
 
 @pytest.fixture
 def inputs():
     torch.manual_seed(0)
-    return Inputs(torch.randint(256, (T, B, 206, 158), dtype=torch.uint8), torch.randn(T, B), torch.randint(A, (T, B)))
+    frames = torch.randint(256, (T, B, 206, 158), dtype=torch.uint8)
+    return Inputs(frames, torch.randn(T, B), torch.randint(A, (T, B)), COUNTS)
 
 
-def run(network, inputs, counts=COUNTS, **options):
-    return network(inputs, counts, network.empty_memory(counts.shape[1]), **options)
+def run(network, inputs, **options):
+    """The outputs of T steps, stacked."""
+    memory, steps = network.empty_memory(B), []
+    for step in zip(*inputs, strict=True):
+        steps.append(outputs := network(Inputs(*step), memory, **options))
+        memory = outputs.memory
+    return type(outputs)(*map(torch.stack, zip(*(step[:-1] for step in steps), strict=True)), memory)
 
 
 def test_shapes_are_the_papers():
@@ -44,23 +50,36 @@ def test_the_basis_has_no_empty_channel():
 
 
 @pytest.mark.parametrize("conv_lstm", ["between", "top"])
-def test_single_steps_equal_one_pass(inputs, conv_lstm):
+def test_both_memories_carry_earlier_steps(inputs, conv_lstm):
     network = make(conv_lstm=conv_lstm)
-    whole, memory = run(network, inputs), network.empty_memory(B)
-    for t in range(T):
-        step = network(Inputs(*(part[t : t + 1] for part in inputs)), COUNTS[t : t + 1], memory)
-        memory = step.memory
-        torch.testing.assert_close(step.logits[0], whole.logits[t], atol=1e-4, rtol=0)
-    torch.testing.assert_close(memory, whole.memory, atol=1e-4, rtol=0)
-    forgetful = run(network, Inputs(*(part[-1:] for part in inputs)), COUNTS[-1:])
-    assert not torch.allclose(forgetful.logits[0], whole.logits[-1], atol=1e-2)
+    whole, memory = run(network, inputs), run(network, Inputs(*(part[:-1] for part in inputs))).memory
+    last = Inputs(*(part[-1] for part in inputs))
+    assert torch.equal(network(last, memory).logits, whole.logits[-1])
+    for name, empty in network.empty_memory(B)._asdict().items():
+        assert not torch.allclose(network(last, memory._replace(**{name: empty})).logits, whole.logits[-1], atol=1e-4)
+
+
+@pytest.mark.parametrize("games", [1, 3])
+def test_batch_normalisation_uses_the_steps_own_statistics_and_its_gradient_passes_through_them(games):
+    torch.manual_seed(0)
+    block, x = ConvBlock(2, 3, 3, 1).double(), torch.rand(games, 2, 6, 6, dtype=torch.float64) * 50
+    sums = block.conv(x)
+    mean, variance = sums.mean((0, 2, 3), keepdim=True), sums.var((0, 2, 3), correction=0, keepdim=True)
+    ours, plain, dy = block(x), ((sums - mean) / (variance + 1e-5).sqrt()).relu(), torch.randn_like(sums)
+    torch.testing.assert_close(ours, plain)
+    torch.testing.assert_close(*(torch.autograd.grad(y, block.conv.weight, dy) for y in (ours, plain)))
+    assert not block.mean.any()
+    block(x, track=True)
+    torch.testing.assert_close(block.mean, 0.1 * mean.flatten())
+    running = (sums - block.mean[:, None, None]) / (block.variance[:, None, None] + 1e-5).sqrt()
+    torch.testing.assert_close(block.eval()(x), running.relu())
 
 
 def test_a_key_is_one_positions_channels(inputs):
     network, seen = make(), []
-    network.vision.above.register_forward_hook(lambda _module, _inputs, output: seen.append(output))
+    network.vision.above[-1].register_forward_hook(lambda _module, _inputs, output: seen.append(output))
     keys = run(network, inputs).keys
-    assert torch.equal(keys[1, 2, 3 * 5 + 4], torch.cat([seen[0][1 * B + 2, :, 3, 4], spatial_basis()[3 * 5 + 4]]))
+    assert torch.equal(keys[1, 2, 3 * 5 + 4], torch.cat([seen[1][2, :, 3, 4], spatial_basis()[3 * 5 + 4]]))
 
 
 def test_attention_by_its_formula(inputs):
@@ -71,7 +90,7 @@ def test_attention_by_its_formula(inputs):
 
 def test_masked_heads_are_exactly_zero_and_cannot_affect_the_output(inputs):
     network, counts = make(), COUNTS.clamp(max=2)
-    before = run(network, inputs, counts)
+    before = run(network, inputs._replace(counts=counts))
     assert not before.maps[:, :, 2:].any()
     assert not before.queries[:, :, 2:].any()
     assert not before.maps[counts == 1][:, 1].any()
@@ -79,7 +98,7 @@ def test_masked_heads_are_exactly_zero_and_cannot_affect_the_output(inputs):
         heads = network.heads
         for unused in (heads.query.weight[640:], heads.query.bias[640:], heads.query_shift[2:], heads.to_gates[2:]):
             unused.normal_()
-    assert torch.equal(run(network, inputs, counts).logits, before.logits)
+    assert torch.equal(run(network, inputs._replace(counts=counts)).logits, before.logits)
 
 
 def test_dtda_at_its_maximum_is_tda(inputs):
@@ -89,22 +108,22 @@ def test_dtda_at_its_maximum_is_tda(inputs):
     }
     gumbel = torch.zeros(B, A + 4)
     gumbel[:, -1] = 100
-    (ours, out), (theirs, reference) = (
-        network.step(Inputs(*(part[:1] for part in inputs)), network.empty_memory(B), gumbel) for network in (dtda, tda)
-    )
-    assert torch.equal(ours, theirs)
-    assert torch.equal(out.logits, reference.logits)
+    first = Inputs(*(part[0] for part in inputs))
+    ours, theirs = (network(first, network.empty_memory(B)) for network in (dtda, tda))
+    assert torch.equal(draw(ours, gumbel), draw(theirs, gumbel))
+    assert torch.equal(ours.logits, theirs.logits)
+    assert draw(theirs, -gumbel)[1].tolist() == [4] * B
 
 
 @torch.no_grad()
 def test_skipping_heads_equals_masking_them_and_costs_only_those_in_use(inputs):
     network = make()
     masked = run(network, inputs)
-    torch.testing.assert_close(run(network, inputs, lean=True), masked, atol=1e-4, rtol=0)
+    torch.testing.assert_close(run(network, inputs, skip_unused=True), masked, atol=1e-4, rtol=0)
 
     def operations(counts):
         with FlopCounterMode(display=False) as counter:
-            network.heads.lean(masked.hidden[0], masked.keys[0], torch.tensor(counts))
+            network.heads.skipping_unused(masked.memory.hidden, masked.keys[0], torch.tensor(counts))
         return counter.get_total_flops()
 
     one_head = 2 * (128 * 320 + 2 * 40 * 320 + 640 * 1024)  # query layer, attention, LSTM input
@@ -115,15 +134,15 @@ def test_the_action_enters_one_hot(inputs):
     network, seen = make(), []
     network.from_last_step.register_forward_hook(lambda _module, given, _output: seen.append(given[0]))
     run(network, inputs)
-    assert torch.equal(seen[0], torch.cat([inputs.r_tm1[..., None], torch.eye(A)[inputs.a_tm1]], -1))
+    assert torch.equal(torch.stack(seen), torch.cat([inputs.r_tm1[..., None], torch.eye(A)[inputs.a_tm1]], -1))
 
 
 def test_a_marked_cell_lights_the_pixels_that_it_sees():
     assert receptive_field() == (92, 16)
     assert (centres()[0][0], centres()[1][4]) == (2 + 45.5, 1 + 45.5 + 64)
-    vision = make().vision
+    vision = make().vision.eval()
     pixels = torch.rand(1, 1, 206, 158, requires_grad=True)
-    vision.above(vision.below(pixels))[0, :, 6, 1].sum().backward()
+    torch.nn.Sequential(*vision.below, *vision.above)(pixels)[0, :, 6, 1].sum().backward()
     seen = np.pad(pixels.grad[0, 0].numpy(), [(2, 2), (1, 1)]) != 0
     lit = spread(np.eye(40)[6 * 5 + 1])
     for axis in (0, 1):

@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers.studies import store, table_of
+from retune.attention.recording import Recording
 
 from retune.attention.config import AttentionConfig
 from retune.attention.geometry import centres
-from retune.attention.recording import Recording
 from retune.errors import DataError
 from retune.figures.attention_maps import attention_maps, export_film, overlay
 from retune.figures.curves import aggregate_figure, learning_curves

@@ -6,12 +6,10 @@ import time
 
 import psutil
 import yaml
-from helpers.studies import TINY
+from helpers.studies import TINY, finish
 
 from retune.runs.folder import run_folders
-from retune.runs.session import Session
 from retune.sweeps.plan import plan
-from retune.value.trainer import ValueTrainer
 
 COMMAND = [sys.executable, "-m", "retune"]
 
@@ -55,7 +53,5 @@ def outcome(runs):
 
 def unbroken(file, runs):
     for config in plan(file, runs).configs:
-        trainer = ValueTrainer(config)
-        list(trainer.train())
-        Session(trainer).finish()
+        finish(config)
     return outcome(runs)

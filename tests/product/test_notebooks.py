@@ -1,5 +1,6 @@
 """Every notebook runs from top to bottom."""
 
+import re
 import subprocess
 import sys
 
@@ -11,16 +12,20 @@ from helpers.studies import TINY, TINY_ATTENTION
 from retune.catalogue import FIGURES
 from retune.families import FAMILIES
 from retune.files import NOTEBOOKS
-from retune.notebook.execute import NotebookError, execute
+from retune.notebook_code import Code, read_cells
 from retune.runs.folder import run_folders
+from retune.sweeps.execute import NotebookError, execute
 
 ALL = sorted(
     str(path.relative_to(NOTEBOOKS).with_suffix(""))
     for path in NOTEBOOKS.rglob("*.ipynb")
     if ".ipynb_c" not in str(path)
 )
+# sweeps/test_own_notebooks.py runs these.
+EXAMPLES = ["examples/der_with_resets", "examples/wrapped_environment", "examples/ppo"]
 # Each analysis notebook, its parameters, and something that it must show.
 ANALYSES = {
+    "compare": ({"source": "bundled", "agents": "der", "draws": 50}, "Which agent is better"),
     "consistency/thc": ({"shuffles": 0}, "update_horizon"),
     "consistency/regimes": ({"hyperparameter": "discount"}, "Optimality gap"),
     "consistency/curves": (FIGURES[6].parameters | FIGURES[6].ready, "weight_decay"),
@@ -33,7 +38,7 @@ ANALYSES = {
     "heads/watch": ({"max_steps": 20}, "attention.gif"),
     "your_results": ({}, "learning_rate"),
     "explore": ({"source": "bundled"}, "VBox"),
-    "tour": ({"steps": 30}, "Final training score"),
+    "tour": ({"steps": 300}, "Final training score"),
 }
 
 
@@ -41,7 +46,7 @@ ANALYSES = {
 def test_notebooks_are_committed_clean_and_are_all_run_here(name):
     cells = nbformat.read(NOTEBOOKS / f"{name}.ipynb", 4).cells
     assert not any(cell.get("outputs") or cell.get("execution_count") for cell in cells)
-    assert name in ANALYSES or name in FAMILIES
+    assert name in ANALYSES or name in FAMILIES or name in EXAMPLES
 
 
 @pytest.mark.parametrize("name", ANALYSES)
@@ -64,14 +69,22 @@ def test_an_analysis_notebook_refuses_a_misspelt_parameter(tmp_path):
 
 
 @pytest.mark.parametrize("name", FAMILIES)
-def test_a_training_notebook_lists_every_parameter_and_no_default(name):
-    (cell,) = [
-        cell
-        for cell in nbformat.read(NOTEBOOKS / f"{name}.ipynb", 4).cells
-        if "parameters" in cell.metadata.get("tags", [])
-    ]
-    exec(cell.source, {}, listed := {})
-    assert listed == dict.fromkeys(FAMILIES[name].model_fields)
+def test_a_training_notebook_has_the_baselines_code_and_shows_every_real_default(name):
+    """A change to the notebook's code needs a new `baseline_code`, and a new revision if it changes what is learned."""
+    family, (cells, tagged) = FAMILIES[name], read_cells((NOTEBOOKS / f"{name}.ipynb").read_bytes())
+    assert Code.of(cells, tagged).digest == family.baseline_code
+    exec(cells[tagged[0]], {}, listed := {})
+    assert listed.keys() == family.parameters().keys()
+    assert family.parse(listed) == family.parse({})
+    cases = {"DER": {}, "Atari": {}, "DrQ(ε)": {"agent": "drq_eps"}, "elsewhere": {"game": "CartPole-v1"}}
+    cases = cases | {regime: {"regime": regime} for regime in ("100k", "40M", "mini")} if "regime" in listed else {}
+    comments = dict(re.findall(r"^(\w+) = .*  # (.+)$", cells[tagged[0]], re.MULTILINE))
+    for parameter in listed.keys() - {"agent", "game", "regime", "keep_weights"}:
+        values = {case: str(family.parse(given).values[parameter]) for case, given in cases.items()}
+        stated = dict(re.findall(r"(DER|DrQ\(ε\)|Atari|elsewhere|100k|40M|mini): ([\w.]+)", comments[parameter]))
+        assert stated.items() <= values.items(), parameter
+        assert (listed[parameter] is None) == (len(set(values.values())) > 1), parameter
+        assert listed[parameter] is not None or set(stated.values()) == set(values.values()), parameter
 
 
 def papermill(name, folder, parameters):
@@ -87,9 +100,11 @@ def test_training_under_plain_papermill(name, parameters, tmp_path):
     done = papermill(name, tmp_path, parameters | {"reward_clipping": "false", "learning_rate": "1e-3"})
     assert done.returncode == 0, done.stderr
     (folder,) = run_folders(tmp_path / "runs")
-    assert (folder.done, folder.config().reward_clipping, folder.config().learning_rate) == (True, False, 0.001)
+    run = folder.description()
+    assert (folder.done, run.config["reward_clipping"], run.config["learning_rate"]) == (True, False, 0.001)
+    assert (run.code, run.agent in ("der", "dtda"), folder.weights.exists()) == ("", True, True)
     assert len(folder.record().scores) == 2
-    assert all(shown in (tmp_path / "out.ipynb").read_text() for shown in ("<progress", "image/png"))
+    assert all(shown in (tmp_path / "out.ipynb").read_text() for shown in ("100%", "image/png"))
 
 
 def test_plain_papermill_stops_at_a_misspelt_parameter(tmp_path):

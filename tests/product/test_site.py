@@ -52,7 +52,7 @@ def go(page, site, **address):
 def test_the_first_page_answers_and_a_bar_opens_its_ranks(page, site, table):
     go(page, site, setting="b")
     row = thc(table).query("agent == 'b'").iloc[0]
-    cells = page.locator("tr").nth(1).locator("td").all_inner_texts()
+    cells = page.locator("#thc tr").nth(1).locator("td").all_inner_texts()
     assert (cells[0], cells[1], cells[3].strip("* \u2007")) == (
         row["hyperparameter"],
         f"{row['cost']:.3f}",
@@ -108,4 +108,17 @@ def test_final_scores_alone_on_a_phone(page, tmp_path):
         go(page, site, view=view)
         assert page.locator(".plot").count() == plots
         assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    assert page.problems == []
+
+
+@pytest.mark.browser
+def test_a_grid_has_all_of_its_verdicts_on_the_first_page(page, tmp_path):
+    rng = np.random.default_rng(0)
+    runs = pd.DataFrame(itertools.product("ab", [1, 2], [64, 256], range(5)), columns=["env", "lr", "batch", "seed"])
+    runs["return"] = 50 * ((runs["env"] == "a") == (runs["lr"] == 1)) + runs["batch"] / 10 + rng.normal(size=len(runs))
+    go(page, build_site(load(runs), tmp_path).as_uri())
+    assert page.locator("#advice .verdict").all_inner_texts() == ["retune", "keep"]
+    assert page.locator("#advice strong").all_inner_texts() == ["lr", "batch"]
+    assert "Use 256 everywhere" in page.inner_text("#advice")
+    assert "score from return" in page.inner_text("pre")
     assert page.problems == []

@@ -1,4 +1,6 @@
 import itertools
+import json
+import shutil
 
 import pandas as pd
 import pytest
@@ -9,7 +11,7 @@ from retune.errors import DataError
 from retune.results import load
 from retune.results.table import COLUMNS, further_columns
 from retune.results.writing import write_table
-from retune.stats import thc
+from retune.stats import advise, thc
 from retune.sweeps.plan import plan
 from retune.value.config import ValueConfig
 
@@ -100,3 +102,56 @@ def test_an_exported_table_reads_back_as_it_was(tmp_path, suffix):
     table = load(tmp_path)
     write_table(table, tmp_path / f"table.{suffix}")
     pd.testing.assert_frame_equal(load(tmp_path / f"table.{suffix}"), table, check_exact=True)
+
+
+def test_a_copied_folder_is_not_another_seed(tmp_path):
+    folder = store(tmp_path / "runs")
+    shutil.copytree(folder.path, folder.path.with_name(f"{folder.path.name} (copy)"))
+    shutil.copytree(folder.path, tmp_path / "backup" / "renamed")
+    table = load(tmp_path / "runs", tmp_path / "backup")
+    assert table["score"].tolist() == [1, 2]
+    assert "2 folders hold a run that another holds too" in table.attrs["notes"][0]
+
+
+def test_a_folder_describes_itself_whatever_its_family_and_revision(tmp_path):
+    folder = store(tmp_path, batch_size=4)
+    stored = json.loads((folder.path / "run.json").read_text())
+    (folder.path / "run.json").write_text(
+        json.dumps(stored | {"notebook": "unheard_of", "revision": 7, "agent": "mine"})
+    )
+    assert load(tmp_path).iloc[0][["agent", "hyperparameter", "value", "revision"]].tolist() == [
+        "mine",
+        "batch_size",
+        "4",
+        "7",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("file", "content"),
+    [
+        ("result.json", None),
+        ("result.json", "{}"),
+        ("result.json", '{"scores": [1'),
+        ("run.json", None),
+        ("run.json", "[]"),
+        ("episodes.csv.gz", None),
+    ],
+)
+def test_a_half_copied_run_is_named_and_blocks_nothing(tmp_path, file, content):
+    whole, broken = store(tmp_path), store(tmp_path, seed=1)
+    (broken.path / file).unlink() if content is None else (broken.path / file).write_text(content)
+    (tmp_path / "sweeps").mkdir()
+    (tmp_path / "sweeps" / "notes.json").write_text('{"mine": 1}')
+    table = load(tmp_path)
+    assert set(table["seed"]) == {0}
+    assert all(name in " ".join(table.attrs["notes"]) for name in (f"{broken.path.name}/{file}", "notes.json"))
+    assert (whole.state(), broken.state(), broken.done) == ("done", "damaged", False)
+
+
+def test_a_value_whose_runs_fail_is_said_to_be_flattered(tmp_path):
+    for game, batch, seed in itertools.product(["Pong", "Alien"], [4, 32], range(4)):
+        folder = store(tmp_path, [seed, 1.0 + seed], game=game, batch_size=batch, seed=seed)
+        if batch == 4 and seed > 1:
+            (folder.path / "done").rename(folder.failure)
+    assert "4 did not finish in 4 of 8 runs, against 0 of 8" in advise(load(tmp_path))["advice"].item()

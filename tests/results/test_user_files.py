@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from retune.errors import DataError
-from retune.results import final_scores, load
+from retune.results import final_scores, load, summary
 from retune.results.normalise import scale_for
 from retune.results.table import further_columns
 from retune.results.writing import write_table
@@ -51,6 +51,10 @@ def test_one_row_for_each_run(read):
         CLEAN.replace("\nWalker", "\n\n,,,\n  \nWalker") + "\n\n",
         CLEAN.replace("\n", ",\n"),
         CLEAN + "Total,,,12\n",
+        CLEAN + "Hopper,1,0,\nWalker,1,0,inf\n",
+        CLEAN.encode("utf-16"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        ("Résultats €\n" + CLEAN).encode("cp1252"),
         CLEAN.replace("Walker", "Ｗalker", 1),
         CLEAN.replace("env,lr,seed,return", "Task,LR,SEED,Score"),
         CLEAN.replace("env,lr,seed,return", "params.env,params.lr,params.seed,metrics.return"),
@@ -66,22 +70,17 @@ def test_files_as_people_save_them(read, text):
     [
         ("", "empty"),
         ("env,lr,return\n", "no rows"),
-        ("env,lr,loss\na,1,2\n", "is a score.*--column score="),
-        ("env,task,return\na,b,2\n", "game could be any of"),
+        ("env,lr,loss\na,1,2\n", "(?s)named as a score.*'score': 'loss'"),
+        ("env,task,return\na,b,2\na,c,2\nd,c,2", "game could be any of"),
         ("env,lr,lr,return\na,1,1,2\n", "lr twice"),
         (CLEAN + ROWS[2], "Row 10 is a duplicate of row 4"),
         (CLEAN + "Hopper,1e-3,0,9", "Row 10 is a duplicate of row 4"),
         ("Title\n" + CLEAN + "\n \nHopper,1,0,crashed", "Row 13: the score is 'crashed'"),
-        (CLEAN + "Hopper,1,0,", "Row 10: the score is empty"),
-        (CLEAN + "Hopper,1,0,inf", "Row 10: the score is 'inf'"),
         (CLEAN + ",1,0,3", "Row 10: the game is empty"),
         (CLEAN + "Hopper,1,0,3,4", "row 10 has 5 cells"),
         ('env,lr,return\na,1,"1,234"\na,2,5', "Row 2.*decimals or thousands"),
         ("env;step;return\na;10.000;1,5", "Row 2.*could mean thousands"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
-        ("env,lr,batch,return\na,0.12,8,1\na,0.31,16,2\na,0.77,32,3\n", "random search"),
-        ("env,lr,batch,return\na,0.12,8,1\na,0.31,8,2\na,0.77,32,3\na,0.5,32,3\n", "random search"),
-        ("env,lr,seed,loss,return\na,1,0,0.3,1\na,1,1,0.4,1\na,2,0,0.5,1\na,2,1,0.6,1", "loss.*--ignore"),
+        (",lr=1,lr=2\nmaze,9 ± 1,3 ± 1\n", "mean ± a spread.*a row for each run"),
     ],
 )
 def test_errors_name_the_cause(read, text, message):
@@ -91,7 +90,7 @@ def test_errors_name_the_cause(read, text, message):
 
 def test_a_file_past_the_limit_is_refused(read, monkeypatch, tmp_path):
     read(CLEAN).to_parquet(tmp_path / "results.parquet")
-    monkeypatch.setattr("retune.results.reading.MOST_ROWS", 7)
+    monkeypatch.setattr("retune.results.readers.tables.MOST_ROWS", 7)
     for attempt in (lambda: read(CLEAN), lambda: load(tmp_path / "results.parquet")):
         with pytest.raises(DataError, match="limit of 7"):
             attempt()
@@ -113,7 +112,7 @@ def test_a_trackers_bookkeeping_is_passed_over_and_named(read):
     text = "\n".join(["Name,State,Runtime,world,lr,seed,best,kl", *lines])
     table = read(text, columns={"game": "world", "score": "best"}, ignore=["kl"])
     pd.testing.assert_frame_equal(table, read(CLEAN))
-    assert "Name, Runtime, State" in table.attrs["notes"][0]
+    assert all(words in " ".join(summary(table).split()) for words in ("score from best", "not parameters: Runtime"))
 
 
 def test_one_at_a_time_and_grid(read):
@@ -129,19 +128,19 @@ def test_one_at_a_time_and_grid(read):
 def test_curves_by_step_and_a_run_that_stops_early(read):
     table = read("env,lr,seed,step,return\na,1,0,100,1\na,1,0,200,2\na,2,0,200,4\na,2,0,100,3\na,2,1,100,9\n")
     finals = final_scores(table)
-    assert (table["iteration"].tolist(), finals["score"].tolist()) == ([0, 1, 1, 0, 0], [2, 4])
-    assert "1 runs stop early" in finals.attrs["notes"][0]
+    assert (table["iteration"].tolist(), finals["score"].tolist()) == ([0, 1, 0, 1], [2, 4])
+    assert "1 of 3 runs are left out. Stopped early: seed=1 lr=2" in finals.attrs["notes"][0]
 
 
 def test_runs_logged_at_their_own_steps_are_averaged_in_windows(read):
-    rows = [f"a,{lr},0,{step - lr + 1},{step}" for lr in (1, 2) for step in (10, 20, 30, 40)]
+    rows = [f"a,{lr},0,{step},{step}" for lr, steps in ((1, (2, 18, 30, 40)), (2, (9, 11, 37, 39))) for step in steps]
     table = read("\n".join(["env,lr,seed,step,return", *rows]))
-    assert table[["step", "score"]].to_numpy().tolist() == [[20, 15], [40, 35]] * 2
+    assert table[["step", "score"]].to_numpy().tolist() == [[20, 10], [40, 35], [19, 10], [39, 38]]
 
 
 def test_the_normalisation_is_the_users_or_is_stated(read, tmp_path):
     table = read(CLEAN)
-    assert "lowest and highest final score in these results in Hopper, Walker" in scale_for(table).note
+    assert "worst and best final score in these results in Hopper, Walker" in scale_for(table).note
     assert scale_for(table)(table)["score"].agg(["min", "max"]).tolist() == [0, 1]
     (tmp_path / "reference.csv").write_text("Env;Low;High\nhopper;0;10\n\nWalker;-1,5;20\n")
     assert scale_for(table, tmp_path / "reference.csv").ends == {"Hopper": (0, 10), "Walker": (-1.5, 20)}

@@ -1,116 +1,178 @@
 import json
 import os
 import signal
+import subprocess
 import zipfile
 
 import pytest
 import safetensors.torch
 import torch
-from helpers.studies import store, tiny, tiny_attention
+from helpers.studies import TINY, finish, session, store, tiny, tiny_attention, train
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from retune.attention.trainer import AttentionTrainer
-from retune.errors import ConfigError, StorageError
+from retune.agents import load_agent
+from retune.errors import ConfigError, Stopped, StorageError
 from retune.files import atomic
 from retune.runs.folder import RunFolder
 from retune.runs.session import Session
-from retune.value.trainer import ValueTrainer
+from retune.value.agent import ValueAgent
+from retune.value.config import ValueConfig
 
+SMALL = {name: value for name, value in TINY.items() if name != "conv_width"} | {"eval_episodes": 2}
 KINDS = {
-    "der": lambda **more: ValueTrainer(
-        tiny(sticky_actions=0.25, replay_capacity=16, target_update_period=7, eval_episodes=2, **more)
+    "der": lambda **more: tiny(
+        sticky_actions=0.25, replay_capacity=16, target_update_period=7, eval_episodes=2, **more
     ),
-    "drq_eps": lambda **more: ValueTrainer(
-        tiny(agent="drq_eps", conv_normalization="batch", steps_per_iteration=20, **more)
-    ),
-    "tda": lambda **more: AttentionTrainer(tiny_attention(agent="tda", baselines=True, **more)),
-    "dtda": lambda **more: AttentionTrainer(tiny_attention(**more)),
+    "drq_eps": lambda **more: tiny(agent="drq_eps", conv_normalization="batch", steps_per_iteration=20, **more),
+    "tda": lambda **more: tiny_attention(agent="tda", baselines=True, **more),
+    "dtda": tiny_attention,
+    "CartPole": lambda **more: ValueConfig.parse(SMALL | {"game": "CartPole-v1"} | more),
+    "MinAtar": lambda **more: ValueConfig.parse(SMALL | {"game": "MinAtar/Breakout-v1", "agent": "drq_eps"} | more),
 }
 
 
-def finish(trainer, stop_after=None, stop_with=signal.SIGINT):
-    session, turns = Session(trainer), 0
-    for work in (trainer.train, trainer.evaluate):
-        for _ in session.guard(work()):
-            turns += 1
-            if turns == stop_after:
-                os.kill(os.getpid(), stop_with)
-    return session.finish()
+def interrupt(config, ticks, number=signal.SIGINT):
+    """Send a signal at the run's n-th chance to stop, be that in training, in a snapshot or in evaluation."""
+    run, count = session(config), iter(range(1, 10**6))
+
+    def tick():
+        if next(count) == ticks:
+            os.kill(os.getpid(), number)
+        Session.tick(run)
+
+    run.tick = tick
+    with pytest.raises(Stopped), run:
+        train(run).evaluate()
+    return run.folder
 
 
 @pytest.mark.parametrize(
-    ("kind", "stops"), [("der", [10, 25, 30]), ("drq_eps", [25, 20]), ("tda", [2, 5]), ("dtda", [1, 2, 8, 8])]
+    ("kind", "stops"),
+    [
+        ("der", [1, 10, 25, 30]),
+        ("drq_eps", [25, 20]),
+        ("tda", [2, 5]),
+        ("dtda", [1, 2, 4, 8, 8]),
+        ("CartPole", [15, 31]),
+        ("MinAtar", [9, 30]),
+    ],
 )
 def test_a_run_that_is_stopped_again_and_again_equals_an_unbroken_one(tmp_path, kind, stops):
-    whole = finish(KINDS[kind](runs_dir=tmp_path / "whole", keep_weights=True))
-    for number, turns in enumerate(stops):
-        with pytest.raises(KeyboardInterrupt):
-            finish(
-                KINDS[kind](runs_dir=tmp_path, keep_weights=True), turns, (signal.SIGINT, signal.SIGTERM)[number % 2]
-            )
-    trainer = KINDS[kind](runs_dir=tmp_path, keep_weights=True)
-    assert RunFolder.of(trainer.config).state() == "interrupted"
-    assert "continues from step" in repr(Session(trainer))
-    broken = finish(trainer)
-    assert broken.record() == whole.record()
-    assert broken.weights.read_bytes() == whole.weights.read_bytes()
-    assert not broken.checkpoint.exists()
+    whole, config = finish(KINDS[kind](runs_dir=tmp_path / "whole")).folder, KINDS[kind](runs_dir=tmp_path)
+    for number, ticks in enumerate(stops):
+        interrupt(config, ticks, (signal.SIGINT, signal.SIGTERM)[number % 2])
+    assert RunFolder.of(config).state() == "interrupted"
+    with session(config) as run:
+        assert "continues from step" in repr(run)
+        train(run).evaluate()
+    assert run.folder.record() == whole.record()
+    assert run.folder.weights.read_bytes() == whole.weights.read_bytes()
+    assert not run.folder.checkpoint.exists()
+    logged = EventAccumulator(str(run.folder.path)).Reload().Scalars("loss")
+    expected = [point for point in whole.record().metrics if "loss" in point]
+    assert [(e.step, e.value) for e in logged] == [(p["step"], pytest.approx(p["loss"])) for p in expected]
 
 
-def test_a_finished_run_is_complete_small_and_never_trained_again(tmp_path):
-    first = KINDS["der"](runs_dir=tmp_path)
-    folder = finish(first)
-    assert (folder.state(), folder.record(), folder.config()) == ("done", first.record, first.config)
-    assert folder.description()["environment"]["torch"] == torch.__version__
-    assert not folder.weights.exists()
-    again = KINDS["der"](runs_dir=tmp_path)
-    assert list(Session(again).guard(again.train())) == []
-    assert again.record == first.record
+@pytest.mark.parametrize("kind", ["der", "dtda", "CartPole"])
+def test_a_finished_run_reopens_with_its_weights_and_plays_the_same_episodes_again(tmp_path, kind):
+    first = finish(KINDS[kind](runs_dir=tmp_path))
+    assert (first.folder.state(), first.folder.record()) == ("done", first.history)
+    written = (first.folder.path / "result.json").stat().st_mtime_ns
+    again = finish(KINDS[kind](runs_dir=tmp_path))
+    assert (again.history, (first.folder.path / "result.json").stat().st_mtime_ns) == (first.history, written)
+    for agent in (again.agent, load_agent(first.folder.path)):
+        torch.testing.assert_close(dict(agent.weights()), safetensors.torch.load_file(first.folder.weights))
+        assert agent.evaluate() == first.history.evaluation
+
+
+def test_a_run_without_its_weights_never_passes_an_untrained_agent_off_as_its_own(tmp_path):
+    finish(KINDS["der"](runs_dir=tmp_path, keep_weights=False))
     with pytest.raises(ConfigError, match="without keeping its weights"):
-        Session(KINDS["der"](runs_dir=tmp_path, keep_weights=True))
+        finish(KINDS["der"](runs_dir=tmp_path)).agent.evaluate()
+    with pytest.raises(ConfigError, match="without keeping its weights"):
+        finish(KINDS["der"](runs_dir=tmp_path, keep_weights=True))
 
 
-def test_weights_load_without_pickle(tmp_path):
-    trainer = KINDS["dtda"](runs_dir=tmp_path)
-    torch.testing.assert_close(safetensors.torch.load_file(finish(trainer).weights), dict(trainer.weights()))
+def test_run_json_says_when_where_and_from_which_commit(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.py").write_text("1")
+    git = ["git", "-c", "user.name=x", "-c", "user.email=x@example.org"]
+    for words in (["init", "-q"], ["add", "mine.py"], ["commit", "-qm", "First"]):
+        subprocess.run([*git, *words], check=True)
+    (tmp_path / "mine.py").write_text("2")
+    made = finish(KINDS["der"]()).folder.description().environment
+    assert made["git_commit"] == subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
+    assert (made["git_changes"], made["torch"], made["cuda"], made["backend"]) == (
+        True,
+        torch.__version__,
+        torch.version.cuda,
+        "torch",
+    )
+    assert made["date"][:2] == "20"
+    assert made["processor"]
 
 
 def test_an_unfinished_run_cannot_be_stored(tmp_path):
-    with pytest.raises(StorageError, match="not been trained"):
-        Session(KINDS["der"](runs_dir=tmp_path)).finish()
+    with pytest.raises(StorageError, match="not been trained"), session(KINDS["der"](runs_dir=tmp_path)) as run:
+        train(run, 5)
+    with pytest.raises(StorageError, match="not been evaluated"), session(KINDS["der"](runs_dir=tmp_path)) as run:
+        train(run)
+    with pytest.raises(ConfigError, match="has trained already"):
+        Session(run.config, run.env, run.agent)
 
 
-def test_a_run_keeps_the_thread_count_that_it_began_with(tmp_path):
-    with pytest.raises(KeyboardInterrupt):
-        finish(KINDS["der"](runs_dir=tmp_path), 5)
-    Session(KINDS["der"](runs_dir=tmp_path, threads=2))
-    assert torch.get_num_threads() == 1
+def test_a_run_keeps_the_threads_and_the_back_end_that_it_began_with(tmp_path):
+    interrupt(KINDS["der"](runs_dir=tmp_path, batch_size=16), 5)
+    run = session(KINDS["der"](runs_dir=tmp_path, batch_size=16, threads=2))
+    with pytest.raises(StorageError), run:
+        assert (torch.get_num_threads(), run.agent.backend.name) == (1, "compiled")
 
 
-def test_two_trainers_cannot_share_a_run(tmp_path, monkeypatch):
+def test_two_processes_cannot_share_a_run(tmp_path, monkeypatch):
     monkeypatch.setattr("retune.runs.session._LOCK_PATIENCE_SECONDS", 0)
-    trainer = KINDS["der"](runs_dir=tmp_path)
-    steps = Session(trainer).guard(trainer.train())
-    next(steps)
-    assert RunFolder.of(trainer.config).state() == "running"
-    with pytest.raises(StorageError, match="Another process"):
-        Session(KINDS["der"](runs_dir=tmp_path))
-    steps.close()
+    with session(KINDS["der"](runs_dir=tmp_path)) as run:
+        assert run.folder.state() == "running"
+        with pytest.raises(StorageError, match="Another process"):
+            finish(run.config)
+        train(run).evaluate()
+
+
+def test_looking_at_a_run_writes_nothing(tmp_path, monkeypatch):
+    """So it works in a folder that is read-only, which root cannot try."""
+    folder, real = interrupt(KINDS["der"](runs_dir=tmp_path), 5), os.open
+
+    def read_only(path, flags, *rest, **named):
+        if flags & (os.O_RDWR | os.O_WRONLY):
+            raise PermissionError(path)
+        return real(path, flags, *rest, **named)
+
+    monkeypatch.setattr(os, "open", read_only)
+    assert folder.state() == "interrupted"
 
 
 @pytest.mark.parametrize("damage", ["cut short", "one byte"])
 def test_a_damaged_checkpoint_is_named_and_the_next_try_starts_anew(tmp_path, damage):
-    with pytest.raises(KeyboardInterrupt):
-        finish(trainer := KINDS["der"](runs_dir=tmp_path), 30)
-    path = RunFolder.of(trainer.config).checkpoint
+    path = interrupt(config := KINDS["der"](runs_dir=tmp_path), 30).checkpoint
     content = bytearray(path.read_bytes())
     with zipfile.ZipFile(path) as archive:
         content[max(archive.filelist, key=lambda member: member.file_size).header_offset + 1000] ^= 1
     path.write_bytes(content if damage == "one byte" else content[:5000])
     with pytest.raises(StorageError, match=r"checkpoint\.zip is damaged"):
-        Session(KINDS["der"](runs_dir=tmp_path))
-    assert (
-        finish(KINDS["der"](runs_dir=tmp_path)).record() == finish(KINDS["der"](runs_dir=tmp_path / "whole")).record()
-    )
+        finish(config)
+    assert finish(config).history == finish(KINDS["der"](runs_dir=tmp_path / "whole")).history
+
+
+@pytest.mark.parametrize("error", [KeyError, ValueError])
+def test_an_error_in_the_code_leaves_a_good_checkpoint_alone(tmp_path, monkeypatch, error):
+    folder = interrupt(config := KINDS["der"](runs_dir=tmp_path), 30)
+
+    def restore(*_):
+        raise error("a new part of the state")
+
+    monkeypatch.setattr(ValueAgent, "restore", restore)
+    with pytest.raises(error, match="a new part"):
+        finish(config)
+    assert folder.state() == "interrupted"
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path):
@@ -122,12 +184,9 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("file", "old")]
 
 
-def test_a_run_from_before_a_parameter_existed_opens_and_one_from_the_future_says_so(tmp_path):
+def test_a_run_from_the_future_says_so_and_is_not_taken_for_damaged(tmp_path):
     folder = store(tmp_path)
-    description = folder.description()
-    del description["config"]["conv_blocks"]
-    (folder.path / "run.json").write_text(json.dumps(description))
-    assert folder.config().name == folder.path.name
-    (folder.path / "run.json").write_text(json.dumps(description | {"format": 99}))
+    (folder.path / "run.json").write_text(json.dumps({"format": 99}))
     with pytest.raises(StorageError, match="newer retune"):
-        folder.config()
+        folder.description()
+    assert folder.state() == "done"

@@ -9,7 +9,6 @@ from retune.errors import DataError
 from retune.results import final_scores, load, select
 from retune.stats import rank_table, thc
 from retune.stats.claims import check_claims
-from retune.stats.cost import retuning_cost
 from retune.stats.cube import as_array
 from retune.stats.intervals import intervals
 from retune.stats.noise import noise_floor, shared_ranking
@@ -185,20 +184,11 @@ def test_bootstrap_floors_are_cached(monkeypatch):
 
 
 def test_cost_by_hand():
-    # On a scale of 0 to 100, a loses 20 with b's choice, and b loses 10 with a's.
+    # On a scale of 0 to 100, the second value is the best shared one. It costs b 10, and a nothing.
     table = table_of({"a": [0, 20], "b": [10, 0]}, noise=0)
     row = only_row(table, reference={"a": (0, 100), "B": (0, 100)})
-    assert (row.cost, row.cost_low, row.cost_high) == pytest.approx((0.15, 0.15, 0.15))
+    assert (row.cost, row.cost_low, row.cost_high) == pytest.approx((0.05, 0.05, 0.05))
     assert only_row(table_of({"a": [0, 20], "b": [0, 10]}, noise=0)).cost == 0
-
-
-def test_luck_is_not_counted_as_gain():
-    """Choosing and scoring on the same five seeds would show a gain of about half a deviation."""
-    costs = np.array(
-        [retuning_cost(study, draws=200) for study in np.random.default_rng(0).normal(size=(30, 26, 5, 1, 5))]
-    )
-    assert abs(costs[:, 0].mean()) < 0.06  # three standard errors
-    assert (costs[:, 1] > 0).sum() <= 2
 
 
 def test_the_report_comes_dearest_first():

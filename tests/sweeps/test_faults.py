@@ -1,5 +1,6 @@
 """Real sweeps, workers and kernels, and what may befall them."""
 
+import os
 import resource
 import signal
 
@@ -73,7 +74,7 @@ def test_two_sweeps_share_the_work_and_one_takes_over_from_the_dead(tmp_path):
 def test_a_slurm_worker_leaves_a_claimed_run_but_not_one_that_was_only_being_looked_at(tmp_path):
     runs = plan(sweep_file(tmp_path / "sweep.yaml", {"seed": [0, 1]}), tmp_path / "runs")
     claimed, looked_at = runs.folders()
-    turns = LocalSweep(runs, 1, wait_for_others=False).run()
+    turns = LocalSweep(runs.save(), 1, wait_for_others=False).run()
     with claimed.lock("claim"):
         with looked_at.lock("claim"):
             next(turns)
@@ -102,7 +103,7 @@ def test_a_full_disk_fails_one_run_names_its_file_and_a_retry_mends_it(tmp_path)
     assert narrow.notebook.stat().st_mtime_ns == finished
     assert outcome(runs) == unbroken(file, tmp_path / "whole")
     cells = nbformat.read(narrow.notebook, 4).cells
-    assert max(len(cell.get("outputs", [])) for cell in cells) <= 2  # a bar and a curve, however often they changed
+    assert max(len(cell.get("outputs", [])) for cell in cells) <= 4  # two texts, a bar and the curves
     assert sum(path.stat().st_size for path in narrow.path.iterdir() if path != narrow.weights) < 100_000
 
 
@@ -127,3 +128,21 @@ def test_200_runs_in_a_row_neither_fail_nor_grow(tmp_path):
     assert all(folder.done for folder in folders)
     assert memory[1][0] - memory[0][0] < 5e6
     assert memory[1][1] - memory[0][1] < 10
+
+
+def test_a_half_copied_run_is_set_aside_and_trained_again(tmp_path):
+    file, runs = sweep_file(tmp_path / "sweep.yaml", {"seed": [0]}, keep_weights=True), tmp_path / "runs"
+    expected = unbroken(file, runs)
+    (folder,) = plan(file, runs).folders()
+    (folder.path / "result.json").write_text("{}")
+    assert "1 damaged" in retune("status", "--runs", runs).stdout
+    assert retune("sweep", file, "--runs", runs).returncode == 0
+    assert outcome(runs) == expected
+    assert [file.read_text() for file in folder.path.glob("damaged-*/result.json")] == ["{}"]
+
+
+def test_a_worker_that_cannot_start_says_why(tmp_path):
+    (tmp_path / "papermill.py").write_text("raise ImportError('a broken install')")
+    file = sweep_file(tmp_path / "sweep.yaml", {"seed": [0]})
+    failed = retune("sweep", file, "--runs", tmp_path / "runs", env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    assert "ImportError: a broken install" in failed.stdout

@@ -11,7 +11,7 @@ from retune.spelling import label
 from retune.sweeps import estimate
 from retune.sweeps.file import read_sweep
 from retune.sweeps.local import Job, LocalSweep
-from retune.sweeps.plan import Plan, plan
+from retune.sweeps.plan import plan, saved_runs
 from retune.sweeps.slurm import SlurmSettings
 
 HEAD = "notebook: train_value_agent\n"
@@ -34,7 +34,7 @@ def test_a_shared_default_trains_once(planned):
     study = planned(EXAMPLE)
     assert (study.listed, len(study.configs)) == (16, 12)
     assert {(c.batch_size, c.learning_rate) for c in study.configs} == {(4, 1e-4), (32, 1e-4), (32, 1e-3)}
-    assert Plan.load(study.save()).configs == study.configs
+    assert saved_runs(study.save())[1] == study.configs
 
 
 def test_files_as_people_type_them(planned):
@@ -60,7 +60,7 @@ def test_files_as_people_type_them(planned):
         (HEAD + "fixed: {seed: [1, 2]}", "seed: has several values"),
         (HEAD + "grid: {seed: []}", "seed: has no value"),
         (HEAD + "grid: {seed: [[1]]}", "seed: takes one value"),
-        (HEAD + "grid: {batch_size: [4, 0]}", "batch_size.*at least 1"),
+        (HEAD + "grid: {batch_size: [4, 0]}", "batch_size.*or equal to 1"),
         (HEAD + "grid: [1, 2]", "grid: expected"),
         (HEAD + "grid: {seed: [1", "not valid YAML"),
         (HEAD + "fixed: {runs_dir: x}", "--runs"),
@@ -129,7 +129,7 @@ def test_workers_are_bounded_by_cores_and_memory(planned, monkeypatch):
     monkeypatch.setattr(machine, "cores", lambda: 8)
     monkeypatch.setattr(machine, "free_memory", lambda: 20 * 10**9)
     short, long = planned(EXAMPLE).configs, planned(EXAMPLE.replace("100k", "40M")).configs
-    assert (estimate.room(short), estimate.room(long)) == (8, 2)  # a 40M run's replay is 7 GB
+    assert (estimate.room(short), estimate.room(long)) == (5, 2)  # a replay may come to 2.6 GB, or at 40M to 7 GB
     assert estimate.estimate(short, 1).seconds > 3 * estimate.estimate(short, 4).seconds
 
 
@@ -139,7 +139,7 @@ def test_runs_are_spread_over_every_gpu(planned, monkeypatch):
     monkeypatch.setattr(machine, "free_memory", lambda: 10**12)
     monkeypatch.setattr(Job, "start", lambda job: None)
     study = planned(EXAMPLE)
-    sweep = LocalSweep(study, estimate.room(study.configs))
+    sweep = LocalSweep(study.save(), estimate.room(study.configs))
     for config in study.configs[: sweep.workers]:
         sweep._claim(config)
     assert [job.gpu for job in sweep.jobs] == [0, 1] * 4
@@ -154,3 +154,11 @@ def test_slurm_times(tmp_path, typed, minutes):
     (tmp_path / "slurm.yaml").write_text(f"time: {typed}\npartition: a\ngpus: 1")
     settings = SlurmSettings.read(tmp_path / "slurm.yaml", {"partition": "b", "account": None})
     assert (settings.time, settings.partition, settings.gpus) == (minutes, "b", 1)
+
+
+def test_estimates_allow_for_episodes_that_overrun(planned):
+    (config,) = planned(HEAD + "fixed: {game: Breakout, device: cpu}").configs
+    assert config.cost().memory_bytes > 270_000 * 84 * 84  # a stuck episode in every iteration
+    assert "if episodes last to their limit" in str(estimate.estimate([config], 1))
+    (short,) = planned(HEAD + "fixed: {iterations: 4, steps_per_iteration: 200, min_replay_history: 0}").configs
+    assert short.cost().work > 2 * short.steps

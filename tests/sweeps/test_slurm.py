@@ -1,5 +1,6 @@
 """Against a real Slurm. .ci/with-slurm starts one."""
 
+import os
 import shutil
 import subprocess
 import time
@@ -23,13 +24,28 @@ def test_a_job_that_is_requeued_in_mid_run_continues(tmp_path, need, interruptio
     need(shutil.which("sbatch"), "Slurm")
     file = sweep_file(tmp_path / "sweep.yaml", {"seed": [0, 1, 2]}, steps_per_iteration=900, keep_weights=True)
     runs = tmp_path / "runs"
+    (cluster := tmp_path / "cluster.yaml").write_text("sbatch: {comment: my study, mem: off}")
     submitted = retune(
-        "sweep", file, "--runs", runs, "--executor", "slurm", "--workers", 2, "--partition", "main", "--time", "0:20:00"
+        "sweep",
+        file,
+        "--runs",
+        runs,
+        "--executor",
+        "slurm",
+        "--workers",
+        2,
+        "--partition",
+        "main",
+        "--time",
+        "0:20:00",
+        "--slurm",
+        cluster,
+        env=os.environ | {"SLURM_MEM_PER_CPU": "1", "SLURM_CPUS_PER_TASK": "64"},  # as within a job
     )
     assert submitted.returncode == 0, submitted.stderr
     folders = plan(file, runs).folders()
     until(lambda: all(folder.progress() for folder in folders[:2]))
-    assert slurm("squeue", "--noheader", "--format=%P %l").splitlines() == ["main 20:00"] * 2
+    assert slurm("squeue", "--noheader", "--format=%P %l %k").splitlines() == ["main 20:00 my study"] * 2
     jobs = slurm("squeue", "--noheader", "--format=%i").split()
     for job in jobs:
         slurm(*interruption, job)

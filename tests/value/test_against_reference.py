@@ -5,21 +5,16 @@ import math
 
 import pytest
 import torch
+from helpers.studies import begin, train
 from torch.nn import functional
 
 from retune.value.config import ValueConfig
-from retune.value.trainer import ValueTrainer
 
 
-def plain_network(weights, x, normal, actions, gates=None):
-    """With `gates`, each ReLU opens where ours did: rounding flips one that is at zero, and its gradient jumps."""
-
-    def relu(x, layer):
-        return x.relu() if gates is None else x * gates[layer]
-
+def plain_network(weights, x, normal, actions):
     for index, (stride, padding) in enumerate([(4, (2, 2)), (2, (1, 2)), (1, (1, 1))]):
         weight, bias = weights[f"convs.{index}.weight"], weights[f"convs.{index}.bias"]
-        x = relu(functional.conv2d(functional.pad(x, padding * 2), weight, bias, stride), index)
+        x = functional.conv2d(functional.pad(x, padding * 2), weight, bias, stride).relu()
     draws = None if normal is None else iter((normal.sign() * normal.abs().sqrt()).tolist())
 
     def dense(name, x):
@@ -30,7 +25,7 @@ def plain_network(weights, x, normal, actions, gates=None):
             bias = bias + weights[f"{name}.bias_sigma"] * e_out
         return x @ weight.T + bias
 
-    hidden = relu(dense("hidden.0", x.permute(0, 2, 3, 1).flatten(1)), 3)
+    hidden = dense("hidden.0", x.permute(0, 2, 3, 1).flatten(1)).relu()
     value, advantage = dense("value", hidden), dense("advantage", hidden).view(len(x), actions, -1)
     return value[:, None] + advantage - advantage.mean(1, keepdim=True)
 
@@ -45,7 +40,7 @@ def plain_projection(mass, reward, discount):
     return projected
 
 
-def plain_losses(agent, batch, online, target, der, gates=None):
+def plain_losses(agent, batch, online, target, der):
     x, size, actions = batch.stacks.double() / 255, len(batch.r_t), agent.online.num_actions
     noise = agent.normal.double() if der else (None, None)
     if not der:
@@ -57,7 +52,7 @@ def plain_losses(agent, batch, online, target, der, gates=None):
                 for image, (y, z), scale in zip(padded, offsets, scales, strict=True)
             ]
         )
-    now = plain_network(online, x[:size], noise[0], actions, gates)
+    now = plain_network(online, x[:size], noise[0], actions)
     with torch.no_grad():
         choosing, valuing = (plain_network(weights, x[size:], noise[1], actions) for weights in (online, target))
     losses = []
@@ -71,38 +66,54 @@ def plain_losses(agent, batch, online, target, der, gates=None):
             )
         else:
             error = (reward + discount * valuing[row, choosing[row].argmax(), 0] - now[row, action, 0]).abs()
-            losses.append(error**2 / 2 if error < 1 else error - 0.5)
+            huber = error**2 / 2 if error < 1 else error - 0.5
+            losses.append(error**2 if agent.config.loss == "squared" else huber)
     return torch.stack(losses)
 
 
-# The factorised product; the torch code that a GPU runs; and the compiled kernels.
-@pytest.mark.parametrize(("batch_size", "threads"), [(4, 1), (32, 2), (32, 1)])
-@pytest.mark.parametrize(("name", "period"), [("der", 2000), ("drq_eps", 1), ("drq_eps", 2000)])
-def test_an_update_equals_the_plain_one(name, period, batch_size, threads):
-    parameters = {"agent": name, "target_update_period": period, "batch_size": batch_size, "threads": threads}
-    trainer = ValueTrainer(
-        ValueConfig.parse(parameters | {"game": "Asterix", "min_replay_history": 150, "device": "cpu"})
-    )
-    list(itertools.islice(trainer.train(), 153))
-    agent = trainer.agent
+def check_an_update(agent, bound):
+    """The reference has only the weights, the batch and the random draws. Its ReLUs open and shut by themselves."""
+    der = agent.config.agent == "der"
+    agent.uniform.uniform_(generator=agent.generator)
+    agent.normal.normal_(generator=agent.generator)
     online = {key: tensor.double().requires_grad_() for key, tensor in agent.online.state_dict().items()}
     target = {key: tensor.double() for key, tensor in agent.target.state_dict().items()}
     indices, weights = agent.replay.sample(agent.uniform[0])
     batch = agent.replay.batch(indices)
-    expected = plain_losses(agent, batch, online, target, name == "der")
-    gates = {}
-    for layer, module in enumerate([*agent.online.convs, *agent.online.hidden_norms]):
-        module.register_forward_hook(lambda _module, _inputs, output, layer=layer: gates.update({layer: output > 0}))
+    expected = plain_losses(agent, batch, online, target, der)
     torch.testing.assert_close(agent.losses(batch).double(), expected, rtol=1e-4, atol=1e-6)
 
-    expected = plain_losses(agent, batch, online, target, name == "der", gates)
     gradients = torch.autograd.grad((expected if weights is None else expected * weights).mean(), list(online.values()))
-    before = [mean.double() for mean in agent.optimiser.state()["means"]]
+    before = [mean.double() for mean in agent.optimiser.means]
     agent.update()
-    for key, old, new, gradient in zip(online, before, agent.optimiser.state()["means"], gradients, strict=True):
+    for key, old, new, gradient in zip(online, before, agent.optimiser.means, gradients, strict=True):
         ours = (new - 0.9 * old) / 0.1  # the gradient that Adam's mean took in
-        assert (ours - gradient).norm() <= 1e-4 * gradient.norm(), key
-    if name == "der":
-        torch.testing.assert_close(
-            agent.replay.priorities.state()["values"][indices], expected.detach().sqrt(), rtol=1e-4, atol=0
-        )
+        assert (ours - gradient).norm() <= bound * gradient.norm(), key
+    if der:
+        priorities = agent.replay.priorities.state()["values"][indices]
+        torch.testing.assert_close(priorities, expected.detach().sqrt(), rtol=1e-4, atol=0)
+
+
+def before_the_first_update(**parameters):
+    return train(begin(ValueConfig.parse(parameters | {"min_replay_history": 150, "device": "cpu"})), 150).agent
+
+
+# The factorised product; the torch code that a GPU runs; and the compiled kernels.
+@pytest.mark.parametrize(("batch_size", "backend"), [(4, "torch"), (32, "torch"), (32, "compiled")])
+@pytest.mark.parametrize(
+    "change",
+    [{"agent": "der"}, {"agent": "drq_eps"}, {"agent": "drq_eps", "target_update_period": 2000, "loss": "squared"}],
+    ids=str,
+)
+def test_an_update_equals_the_plain_one(change, batch_size, backend):
+    agent = before_the_first_update(game="Asterix", batch_size=batch_size, backend=backend, **change)
+    for _ in range(2):
+        check_an_update(agent, 1e-4)
+
+
+@pytest.mark.parametrize("change", [{"agent": "der"}, {"agent": "drq_eps"}, {"adam_epsilon": 0.5}], ids=str)
+def test_auto_is_within_a_hundredth_from_the_first_update_on_a_black_background(change):
+    agent = before_the_first_update(game="Breakout", batch_size=16, dense_width=64, **change)
+    assert agent.backend.name == "compiled"
+    for _ in range(20):
+        check_an_update(agent, 1e-2)

@@ -4,20 +4,25 @@ import itertools
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from helpers.studies import begin, tiny, train
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn import functional
 
-from retune.compiled import dense, inputs, jit, simd, winograd
 from retune.compute.adam import Adam
+from retune.errors import ConfigError
 from retune.runs import checkpoint
+from retune.value.backend import Backend
+from retune.value.compiled import dense, inputs, jit, simd, winograd
+from retune.value.compiled.backend import CompiledBackend
 from retune.value.config import ValueConfig
 from retune.value.network import QNetwork
-from retune.value.trainer import ValueTrainer
+from retune.value.observations import ATARI
 
 seeded = settings(max_examples=40, derandomize=True, deadline=None)
 
@@ -72,6 +77,9 @@ def test_winograd_equals_a_convolution_with_same_padding(filters, size, batch, m
     def sums(x, weight, bias):
         return functional.conv2d(functional.pad(x, (before, after) * 2), weight, bias, stride)
 
+    with torch.no_grad():  # only then does the forward pass use the method
+        y, expected = winograd.convolve(*tensors, stride, before, relu=relu), sums(*(t.double() for t in tensors))
+    assert (y - (expected.relu() if relu else expected)).norm() <= 3e-5 * expected.norm()
     assert_same_function(
         lambda *tensors: winograd.convolve(*tensors, stride, before, relu=relu),
         lambda *tensors: sums(*tensors).relu() if relu else sums(*tensors),
@@ -111,11 +119,14 @@ def test_every_shift_equals_padding_and_cropping():
 def test_adam_with_a_sparse_gradient_equals_torchs_with_the_whole_one(weight_decay):
     torch.manual_seed(0)
     start = torch.randn(9, 35)
-    ours, plain = Adam([start.clone(), torch.zeros(1)], 0.1, 1e-4, weight_decay), start.double()
+    ours, plain = (
+        Adam([start.clone().requires_grad_(), torch.zeros(1, requires_grad=True)], 0.1, 1e-4, weight_decay),
+        start.double(),
+    )
     theirs = torch.optim.AdamW([plain], 0.1, eps=1e-4, weight_decay=weight_decay)
     for live in (0.5, 1, 0, 0.5, 0.2):
         gradient = torch.randn(9, 35) * torch.logspace(-6, 0, 35) * (torch.rand(9, 1) < live)
-        ours.step([gradient.to_sparse(1), torch.zeros(1)])
+        CompiledBackend().step(ours, [gradient.to_sparse(1), torch.zeros(1)])
         plain.grad = gradient.double()
         theirs.step()
         torch.testing.assert_close(ours.parameters[0], plain.float(), rtol=0, atol=2e-6)
@@ -126,11 +137,12 @@ def test_adam_with_a_sparse_gradient_equals_torchs_with_the_whole_one(weight_dec
 
 @pytest.mark.parametrize("shape", [(3, 84, 84), (4, 64, 64), (4, 96, 96), (4, 84, 96)], ids=str)
 def test_states_of_another_shape_are_refused(shape):
-    network = QNetwork(ValueConfig.parse({"agent": "drq_eps"}), 4)
+    network = QNetwork(ValueConfig.parse({"agent": "drq_eps"}), ATARI, 4)
     with pytest.raises(RuntimeError, match=r"channels|shapes cannot be multiplied"):
-        network(torch.rand(32, *shape))
+        CompiledBackend().forward(network, torch.rand(32, *shape), None)
 
 
+@torch.no_grad()
 def test_a_fused_relu_passes_on_what_is_not_a_number():
     x = torch.full((1, 16, 4, 4), torch.nan)
     assert winograd.convolve(x, torch.ones(16, 16, 3, 3), torch.zeros(16), 1, 1, relu=True).isnan().all()
@@ -151,11 +163,11 @@ def test_a_fused_relu_passes_on_what_is_not_a_number():
 def test_other_networks_are_the_same_function_compiled_as_in_torch(change):
     torch.manual_seed(0)
     smooth = {"agent": "der", "conv_activation": "gelu", "dense_activation": "gelu"}  # rounding can flip a ReLU
-    network = QNetwork(ValueConfig.parse(smooth | change), 4)
+    network = QNetwork(ValueConfig.parse(smooth | change), ATARI, 4)
     x, noise, dy = torch.rand(17, 4, 84, 84), torch.randn(network.noise_size), torch.randn(17, 4, 51)
     results = []
-    for kind in (torch.float32, torch.float64):
-        y = network.to(kind)(x.to(kind), noise.to(kind))
+    for kind, backend in ((torch.float32, CompiledBackend()), (torch.float64, Backend())):
+        y = backend.forward(network.to(kind), x.to(kind), noise.to(kind))
         gradients = torch.autograd.grad(y, list(network.parameters()), dy.to(kind))
         results.append((y, torch.cat([gradient.to_dense().flatten() for gradient in gradients])))
     for got, wanted in zip(*results, strict=True):
@@ -165,31 +177,77 @@ def test_other_networks_are_the_same_function_compiled_as_in_torch(change):
 @pytest.mark.parametrize("agent", ["der", "drq_eps"])
 def test_a_resumed_run_of_full_size_equals_an_unbroken_one(tmp_path, agent):
     config = ValueConfig.parse({"agent": agent, "game": "Asterix", "min_replay_history": 50, "device": "cpu"})
-    whole, resumed = ValueTrainer(config), ValueTrainer(config)
-    list(itertools.islice(whole.train(), 55))
+    whole, resumed = begin(config), begin(config)
+    train(whole, 55)
     checkpoint.save(tmp_path / "checkpoint.zip", whole.state())
     with checkpoint.load(tmp_path / "checkpoint.zip") as state:
         resumed.restore(state)
-    for trainer in (whole, resumed):
-        list(itertools.islice(trainer.train(), 5))
+    for run in (whole, resumed):
+        train(run, 60)
     torch.testing.assert_close(resumed.agent.online.state_dict(), whole.agent.online.state_dict(), rtol=0, atol=0)
 
 
 def test_processes_that_compile_at_once_leave_one_version_of_each_kernel_and_others_reuse_it(tmp_path):
     script = (
-        "import itertools, sys; from retune.value.config import ValueConfig; from retune.value.trainer import *\n"
+        "import sys; from helpers.studies import ValueConfig, begin, train\n"
         "config = {'agent': sys.argv[1], 'game': 'Asterix', 'min_replay_history': 20, 'device': 'cpu'}\n"
-        "list(itertools.islice(ValueTrainer(ValueConfig.parse(config)).train(), 22))"
+        "train(begin(ValueConfig.parse(config)), 22)"
     )
 
-    def train(*agents):
-        environment = os.environ | {"RETUNE_CACHE_DIR": str(tmp_path)}
+    def run(*agents):
+        environment = os.environ | {"RETUNE_CACHE_DIR": str(tmp_path), "PYTHONPATH": str(Path(__file__).parents[1])}
         processes = [subprocess.Popen([sys.executable, "-c", script, agent], env=environment) for agent in agents]
         assert [process.wait() for process in processes] == [0] * len(agents)
         return {file.name: file.stat().st_mtime_ns for file in tmp_path.rglob("*.nbc")}
 
-    saved = train("der", "drq_eps")
+    saved = run("der", "drq_eps")
     passes = [f"{module}._{name}" for module in ("dense", "winograd") for name in ("forward", "backward")]
     kernels = sorted(["adam.step_by_rows", "inputs._shift", *passes])
     assert sorted(name.partition("-")[0] for name in saved) == kernels
-    assert train("der") == saved
+    assert run("der") == saved
+
+
+def double(values):
+    for at in range(len(values)):
+        values[at] *= 2
+
+
+@pytest.mark.parametrize("trouble", ["damaged index", "damaged code", "unwritable"])
+def test_a_bad_cache_only_costs_time(tmp_path, monkeypatch, trouble):
+    monkeypatch.setenv("RETUNE_CACHE_DIR", str(tmp_path / "cache"))
+
+    def doubled():
+        values = np.ones(3)
+        jit.kernel(double)(values)
+        return values.tolist()
+
+    if trouble == "unwritable":
+        (tmp_path / "cache").write_text("a file where the folder should be")
+    else:
+        doubled()
+        (file,) = tmp_path.rglob("*.nbi" if trouble == "damaged index" else "*.nbc")
+        file.write_bytes(file.read_bytes()[:40])
+    assert doubled() == doubled() == [2, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("change", "backend"),
+    [
+        ({}, "compiled"),
+        ({"backend": "torch"}, "torch"),
+        ({"batch_size": 8}, "torch"),
+        ({"batch_size": 8, "backend": "compiled"}, "compiled"),
+        ({"threads": 2}, "torch"),
+        ({"conv_normalization": "layer"}, "torch"),
+        ({"dense_normalization": "batch"}, "torch"),
+        ({"game": "retune/Catch-v0"}, "torch"),
+    ],
+    ids=str,
+)
+def test_the_back_end_is_chosen_when_the_agent_is_built(change, backend):
+    assert begin(tiny(**{"batch_size": 16} | change)).agent.hardware()["backend"] == backend
+
+
+def test_the_kernels_cannot_be_forced_on_a_network_that_they_get_wrong():
+    with pytest.raises(ConfigError, match="layer normalisation"):
+        begin(tiny(backend="compiled", conv_normalization="layer"))

@@ -1,5 +1,6 @@
 from typing import get_args
 
+import numpy as np
 import pytest
 import torch
 from helpers.studies import tiny
@@ -12,6 +13,7 @@ from retune.value.augment import augment, to_input
 from retune.value.config import Activation, ValueConfig
 from retune.value.dense import shape_noise
 from retune.value.network import ACTIVATIONS, QNetwork
+from retune.value.observations import ATARI, Observations
 
 
 @pytest.fixture(autouse=True)
@@ -21,8 +23,12 @@ def _seed():
 
 def test_default_shapes_and_initial_weights():
     config = ValueConfig.parse({})
-    assert [(c.size, c.padding) for c in config.convolutions()] == [(21, (2, 2)), (11, (1, 2)), (11, (1, 1))]
-    der, drq = QNetwork(config, 6), QNetwork(ValueConfig.parse({"agent": "drq_eps"}), 6)
+    assert [(c.size, c.padding) for c in config.convolutions()] == [
+        ((21, 21), (2, 2, 2, 2)),
+        ((11, 11), (1, 2, 1, 2)),
+        ((11, 11), (1, 1, 1, 1)),
+    ]
+    der, drq = QNetwork(config, ATARI, 6), QNetwork(ValueConfig.parse({"agent": "drq_eps"}), ATARI, 6)
     assert (der(torch.rand(2, 4, 84, 84)).shape, drq(torch.rand(2, 4, 84, 84)).shape) == ((2, 6, 51), (2, 6, 1))
     noisy, plain = der.hidden[0].state_dict(), drq.hidden[0].state_dict()
     assert noisy["weight"].shape == (512, 7744)
@@ -49,7 +55,7 @@ def test_default_shapes_and_initial_weights():
     ],
 )
 def test_size_parameters_shape_the_network(change, channels, dense):
-    network = QNetwork(ValueConfig.parse(change), 3)
+    network = QNetwork(ValueConfig.parse(change), ATARI, 3)
     assert [conv.out_channels for conv in network.convs] == channels
     assert [tuple(layer.weight.shape) for layer in network.hidden] == dense
 
@@ -73,14 +79,14 @@ def test_every_published_and_table_2_network_gets_gradients_everywhere():
     shaping = sorted(change for change in changes if change[0].startswith(("conv", "dense", "num")))
     assert len(shaping) > 60
     for name, value in shaping:
-        network = QNetwork(tiny(**{name: value}), 3)
+        network = QNetwork(tiny(**{name: value}), ATARI, 3)
         outputs = network(torch.rand(2, 4, 84, 84), shape_noise(torch.randn(network.noise_size)))
         gradients = torch.autograd.grad(outputs.square().sum(), list(network.parameters()))
         assert all(gradient.isfinite().all() for gradient in gradients), (name, value)
 
 
 def test_the_advantages_mean_is_subtracted():
-    network, x = QNetwork(tiny(agent="drq_eps"), 3), torch.rand(2, 4, 84, 84)
+    network, x = QNetwork(tiny(agent="drq_eps"), ATARI, 3), torch.rand(2, 4, 84, 84)
     values = []
     network.value.register_forward_hook(lambda _module, _inputs, output: values.append(output))
     torch.testing.assert_close(network(x).mean(1), values[0])
@@ -91,16 +97,39 @@ def test_augmentation_equals_padding_cropping_and_scaling():
     uniform, normal = torch.tensor([[0.0, 0.999], [0.5, 0.5], [0.3, 0.7]]), torch.tensor([5.0, 0.0, -1.0])
     padded = functional.pad(stacks / 255, (4, 4, 4, 4), mode="replicate")
     expected = [1.1 * padded[0, :, :84, 7:91], stacks[1] / 255, 0.95 * padded[2, :, 2:86, 5:89]]
-    torch.testing.assert_close(augment(stacks, uniform, normal), torch.stack(expected))
-    torch.testing.assert_close(to_input(stacks), stacks / 255)
+    torch.testing.assert_close(augment(stacks, ATARI, uniform, normal), torch.stack(expected))
+    torch.testing.assert_close(to_input(stacks, ATARI), stacks / 255)
 
 
 def test_adam_equals_torchs_adamw_whatever_the_gradients_layout():
     ours = torch.randn(4, 3, 2, 2).to(memory_format=torch.channels_last)
     theirs = ours.clone().requires_grad_()
+    ours.requires_grad_()
     fused, plain = Adam([ours], 0.1, 0.01, 0.5), torch.optim.AdamW([theirs], 0.1, eps=0.01, weight_decay=0.5)
     for gradient in torch.randn(5, 4, 3, 2, 2):
         theirs.grad = gradient
         plain.step()
         fused.step([gradient])
-    torch.testing.assert_close(ours, theirs.detach())
+    torch.testing.assert_close(ours, theirs)
+
+
+@pytest.mark.parametrize(
+    ("shape", "state"),
+    [
+        ((6,), (6,)),
+        ((4, 6), (24,)),
+        ((10, 5), (1, 10, 5)),
+        ((10, 10, 10), (10, 10, 10)),
+        ((42, 63, 3), (3, 42, 63)),
+        ((3, 42, 63), (3, 42, 63)),
+    ],
+)
+def test_any_box_gets_a_fitting_network_and_keeps_its_pixels_in_place(shape, state):
+    kind, stacks = Observations(shape, np.float32), torch.rand(2, 1, *shape)
+    expected = stacks[:, 0].movedim(-1, 1) if shape in ((10, 10, 10), (42, 63, 3)) else stacks.view(2, *state)
+    assert torch.equal(to_input(stacks, kind), expected)
+    assert QNetwork(tiny(), kind, 3)(expected).shape == (2, 3, 51)
+    if min(state[1:], default=0) >= 42:  # shifts of -2 and 1
+        padded = functional.pad(expected, (2, 2, 2, 2), mode="replicate")
+        shifted = augment(stacks, kind, torch.tensor([[0.0, 0.9]] * 2), torch.zeros(2))
+        torch.testing.assert_close(shifted, padded[:, :, :42, 3:66])

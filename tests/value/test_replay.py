@@ -16,8 +16,8 @@ def frame(number):
     return np.full((84, 84), number, np.uint8)
 
 
-def make(capacity, horizon, cut_every=27_000, prioritised=False):
-    return Replay(capacity, horizon, 0.5, cut_every=cut_every, prioritised=prioritised, device=CPU)
+def make(capacity, horizon, shortest_truncation=27_000, prioritised=False):
+    return Replay(capacity, horizon, 0.5, shortest_truncation=cut_every, prioritised=prioritised, device=CPU)
 
 
 def contents(replay):
@@ -34,11 +34,11 @@ def contents(replay):
 def test_returns_stop_at_a_lost_life_and_bootstrap_at_a_cut():
     replay = make(10, 2)
     replay.begin(frame(1))
-    replay.add(0, 1.0, frame(2), terminal=False, cut=False)
-    replay.add(1, 2.0, frame(3), terminal=False, cut=False)
-    replay.add(2, 4.0, frame(4), terminal=True, cut=False)
+    replay.add(0, 1.0, frame(2), terminal=False, truncated=False)
+    replay.add(1, 2.0, frame(3), terminal=False, truncated=False)
+    replay.add(2, 4.0, frame(4), terminal=True, truncated=False)
     replay.begin(frame(4))
-    replay.add(3, 8.0, frame(5), terminal=False, cut=True)
+    replay.add(3, 8.0, frame(5), terminal=False, truncated=True)
     assert contents(replay) == [
         ([0, 0, 0, 1], 0, 1 + 0.5 * 2, 0.25, [0, 1, 2, 3]),
         ([0, 0, 1, 2], 1, 2 + 0.5 * 4, 0, None),
@@ -58,7 +58,7 @@ def test_it_equals_a_plain_list_through_lives_cuts_and_wrap_around(capacity, hor
         terminal, cut = reward == 0, (step + 1) % cut_every == 0
         frames.append(next(numbers))
         steps.append((step, reward))
-        replay.add(step, reward, frame(frames[-1]), terminal=terminal, cut=cut)
+        replay.add(step, reward, frame(frames[-1]), terminal=terminal, truncated=cut)
         while stored < len(steps) and (terminal or cut or len(steps) - stored >= horizon):
             total = sum(0.5**age * paid for age, (_, paid) in enumerate(steps[stored:]))
             ending = (0, None) if terminal else (0.5 ** (len(steps) - stored), frames[-4:])
@@ -72,7 +72,7 @@ def test_uniform_draws_reach_every_transition_and_no_empty_slot():
     replay = make(100, 1)
     replay.begin(frame(1))
     for step in range(5):
-        replay.add(step, 0.0, frame(1), terminal=False, cut=False)
+        replay.add(step, 0.0, frame(1), terminal=False, truncated=False)
     draws = torch.linspace(0, 1 - 1e-16, 1000, dtype=torch.float64)[:, None]
     assert replay.sample(draws)[0].bincount().tolist() == pytest.approx([200] * 5, abs=1)
 
@@ -101,7 +101,7 @@ def test_memory_is_taken_as_it_fills_and_a_frame_is_stored_once():
     replay = make(1_000_000, 10, prioritised=True)
     replay.begin(frame(1))
     for _ in range(1000):
-        replay.add(0, 0.0, frame(1), terminal=False, cut=False)
+        replay.add(0, 0.0, frame(1), terminal=False, truncated=False)
     assert psutil.Process().memory_info().rss - before < 50e6  # of 7 GB
     assert sum(piece.nbytes for piece in replay.state()["frames"]) == 1002 * 84 * 84  # with the blank one
 
@@ -110,10 +110,10 @@ def test_a_restored_replay_goes_on_alike(tmp_path):
     first, second = make(8, 3, prioritised=True), make(8, 3, prioritised=True)
     first.begin(frame(1))
     for step in range(30):
-        first.add(step, 1.0, frame(step), terminal=False, cut=False)
+        first.add(step, 1.0, frame(step), terminal=False, truncated=False)
     checkpoint.save(tmp_path / "state", first.state())
     with checkpoint.load(tmp_path / "state") as state:
         second.restore(state)
     for replay in (first, second):
-        replay.add(30, 1.0, frame(30), terminal=False, cut=True)
+        replay.add(30, 1.0, frame(30), terminal=False, truncated=True)
     assert contents(first) == contents(second)

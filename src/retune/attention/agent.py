@@ -1,4 +1,4 @@
-"""TDA and DTDA, trained by A2C. Acting and learning are functions of fixed tensors, to run eagerly or as CUDA graphs."""
+"""TDA and DTDA, trained by A2C. Acting and learning use fixed tensors, so that they can run as CUDA graphs."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -108,7 +108,9 @@ class A2CAgent:
         inputs = Inputs(*(series[t].clone() for series in self.inputs))  # later steps write to those tensors
         return self.network(inputs, earlier[-1].memory if earlier else self.rollout_memory, track=track)
 
-    def observe(self, observations: np.ndarray, rewards: np.ndarray, terminated: np.ndarray, truncated: np.ndarray) -> None:
+    def observe(
+        self, observations: np.ndarray, rewards: np.ndarray, terminated: np.ndarray, truncated: np.ndarray
+    ) -> None:
         rewards = rewards.clip(-1, 1) if self.config.reward_clipping else rewards
         upload(self.outcomes[self._t], np.array([rewards, terminated, truncated], np.float32))
         upload(self.now.frames, observations)
@@ -118,7 +120,9 @@ class A2CAgent:
     def learn(self) -> None:
         """One update, which bootstraps from what was last observed."""
         if self._t != self.config.rollout_steps:
-            raise ConfigError(f"An update needs a rollout of {self.config.rollout_steps} steps, and this has {self._t}.")
+            raise ConfigError(
+                f"An update needs a rollout of {self.config.rollout_steps} steps, and this has {self._t}."
+            )
         self._update()
         self._t, self._acted = 0, []
 
@@ -141,7 +145,9 @@ class A2CAgent:
             self.optimiser.step(gradients)
             copy_into(self.rollout_memory, self.memory)
             entropy, head_entropy = (torch.special.entr(logits.softmax(-1)).sum(-1).mean() for logits in rollout[:2])
-            self._sums += torch.stack([torch.ones_like(loss), loss, rollout.values.mean(), entropy, length, head_entropy])
+            self._sums += torch.stack(
+                [torch.ones_like(loss), loss, rollout.values.mean(), entropy, length, head_entropy]
+            )
 
     # What the run asks for
 
@@ -156,8 +162,14 @@ class A2CAgent:
         """DTDA plays whole episodes and notes its head counts. A run that stops meanwhile plays them again."""
         config = self.config
         if config.agent == "dtda":
-            count = config.snapshot_games if (iteration + 1) % config.snapshot_period == 0 else min(config.snapshot_games, 1)
-            episodes = evaluation.play(self.network, config, self.env, count, config.seed_for(f"snapshot {iteration}"), tick)
+            count = (
+                config.snapshot_games
+                if (iteration + 1) % config.snapshot_period == 0
+                else min(config.snapshot_games, 1)
+            )
+            episodes = evaluation.play(
+                self.network, config, self.env, count, config.seed_for(f"snapshot {iteration}"), tick
+            )
             self.extras["snapshots"] += [
                 {"iteration": iteration, "score": episode.score, "counts": episode.histograms(config.heads)}
                 for episode in episodes
@@ -178,7 +190,9 @@ class A2CAgent:
         episode = evaluation.begin(self.env.sibling(seed), self.config)
         return evaluation.decisions(self._trained_network(), self.config, [episode], np.random.default_rng([seed, 1]))
 
-    def evaluate(self, episodes: int | None = None, seed: int | None = None, tick: Callable[[], None] = lambda: None) -> list[float]:
+    def evaluate(
+        self, episodes: int | None = None, seed: int | None = None, tick: Callable[[], None] = lambda: None
+    ) -> list[float]:
         """The returns of evaluation episodes. By default, those that the run itself plays, and its baselines."""
         config, count = self.config, self.config.eval_episodes if episodes is None else episodes
 
@@ -190,7 +204,9 @@ class A2CAgent:
                 "untrained": returns(self.new_network("weights"), config.seed_for("untrained")),
                 "random": self.env.random_play(count, config.seed_for("random")),
             }
-        return returns(self._trained_network(), config.seed_for("evaluation") if seed is None else np.random.SeedSequence(seed))
+        return returns(
+            self._trained_network(), config.seed_for("evaluation") if seed is None else np.random.SeedSequence(seed)
+        )
 
     def weights(self) -> dict[str, Tensor]:
         return self.network.state_dict()

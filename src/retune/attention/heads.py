@@ -31,7 +31,7 @@ def attend(queries: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class Heads(nn.Module):
-    """Each head's weights lie together in memory, so that `skipping_unused` can pass over those that it does not need."""
+    """Each head's weights lie together in memory, so that `skipping_unused` can pass over them."""
 
     def __init__(self, heads: int) -> None:
         super().__init__()

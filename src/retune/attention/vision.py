@@ -50,8 +50,9 @@ class ConvBlock(nn.Module):
 
     def forward(self, x: Tensor, track: bool = False) -> Tensor:
         """`track` moves the running statistics. Acting does that, so that each step counts once."""
-        running = (self.mean, self.variance) if track or not self.training else (None, None)
-        return functional.batch_norm(self.conv(x), *running, self.scale, self.shift, self.training, _MOMENTUM).relu_()
+        mean, variance = (self.mean, self.variance) if track or not self.training else (None, None)
+        x = functional.batch_norm(self.conv(x), mean, variance, self.scale, self.shift, self.training, _MOMENTUM)
+        return x.relu_()
 
 
 class Vision(nn.Module):
@@ -70,7 +71,9 @@ class Vision(nn.Module):
         self.register_buffer("basis", spatial_basis(), persistent=False)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def forward(self, frames: Tensor, hidden: Tensor, cell: Tensor, track: bool = False) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(
+        self, frames: Tensor, hidden: Tensor, cell: Tensor, track: bool = False
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """From frames [B, 206, 158] of bytes to keys [B, 40, 320], which are the values too, and the new memory."""
         x = frames[..., None].float().div_(255).permute(0, 3, 1, 2)
         for block in self.below:

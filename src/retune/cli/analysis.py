@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from rich.console import Console
 
 from retune.cli.batches import commas
 from retune.cli.output import console, errors
@@ -48,18 +49,24 @@ def _show(result: "pd.DataFrame", reading: "Reading", form: Format) -> None:
     errors.print(*reading.below, sep="\n")
 
 
-def _through_notebook(notebook: str, table: "pd.DataFrame", out: Path, *, echo: bool = False, **parameters: Any) -> list[Path]:
+def _through_notebook(
+    notebook: str, table: "pd.DataFrame", out: Path, *, echo: bool = False, **parameters: Any
+) -> list[Path]:
     """Run an analysis notebook on a table that has been read already."""
     from retune.results.writing import write_table
 
     with tempfile.TemporaryDirectory() as scratch:
         write_table(table, file := Path(scratch, "results.parquet"))
         parameters = {name: str(value) for name, value in parameters.items() if value is not None}
-        return run_notebook(NOTEBOOKS / f"{notebook}.ipynb", out, Path(notebook).name, parameters | {"source": str(file)}, echo=echo)
+        return run_notebook(
+            NOTEBOOKS / f"{notebook}.ipynb", out, Path(notebook).name, parameters | {"source": str(file)}, echo=echo
+        )
 
 
 @reads_source
-def export(source: Source, output: Annotated[Path, typer.Option("--output", "-o", help="TABLE.csv or TABLE.parquet")]) -> None:
+def export(
+    source: Source, output: Annotated[Path, typer.Option("--output", "-o", help="TABLE.csv or TABLE.parquet")]
+) -> None:
     """Write the results table."""
     from retune.results.readers import reads
     from retune.results.writing import check_suffix, write_table
@@ -78,10 +85,18 @@ def advise(
     source: Source,
     across: Across = "game",
     form: Form = Format.table,
-    min_gain: Annotated[float | None, typer.Option(help="The smallest gain in normalised score worth having. Default: 0.02.")] = None,
-    few_games: Annotated[bool, typer.Option("--few-games", help="Instead: what is lost by tuning on a few games?")] = False,
-    tune_on: Annotated[list[str] | None, typer.Option(metavar="GAMES", help="Instead: what is lost by tuning on these?")] = None,
-    budget: Annotated[int | None, typer.Option(min=1, metavar="RUNS", help="Instead: how to spend so many runs?")] = None,
+    min_gain: Annotated[
+        float | None, typer.Option(help="The smallest gain in normalised score worth having. Default: 0.02.")
+    ] = None,
+    few_games: Annotated[
+        bool, typer.Option("--few-games", help="Instead: what is lost by tuning on a few games?")
+    ] = False,
+    tune_on: Annotated[
+        list[str] | None, typer.Option(metavar="GAMES", help="Instead: what is lost by tuning on these?")
+    ] = None,
+    budget: Annotated[
+        int | None, typer.Option(min=1, metavar="RUNS", help="Instead: how to spend so many runs?")
+    ] = None,
 ) -> None:
     """For each hyper-parameter: keep the default, change it once, or retune it in each setting?"""
     from retune import stats
@@ -89,11 +104,14 @@ def advise(
 
     if (budget and (few_games or tune_on)) or (across != "game" and (budget or few_games or tune_on)):
         raise ConfigError("Give one of --across, --few-games, --tune-on and --budget.")
-    table, options = _load(source, form), source.scale | ({} if min_gain is None else {"min_gain": min_gain})
+    table, options = _load(source, form), source.scale
+    options |= {} if min_gain is None else {"min_gain": min_gain}
     if budget:
         _show(result := stats.budget(table, budget, **options), text.budget_reading(result), form)
     elif few_games or tune_on:
-        _show(result := stats.tuning_loss(table, commas(tune_on), **source.scale), text.tuning_loss_reading(result), form)
+        _show(
+            result := stats.tuning_loss(table, commas(tune_on), **source.scale), text.tuning_loss_reading(result), form
+        )
     else:
         _show(result := stats.advise(table, across, **options), text.advice_reading(result), form)
 
@@ -156,4 +174,4 @@ def claims(source: Source, out: Out = Path("figures")) -> None:
     """Check each statement of the consistency paper against results."""
     if source.reference or source.normalise != "auto":
         raise ConfigError("The claims are about human-normalised scores, so they take no other scale.")
-    list_made(_through_notebook("consistency/claims", source.load(console), out, echo=True))
+    list_made(_through_notebook("consistency/claims", source.load(Console(quiet=True)), out, echo=True))

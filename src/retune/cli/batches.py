@@ -46,7 +46,9 @@ def sweep(
     slurm: Annotated[Path | None, typer.Option(help="A YAML file of these settings.", rich_help_panel=_SLURM)] = None,
     partition: Annotated[str | None, typer.Option(rich_help_panel=_SLURM)] = None,
     account: Annotated[str | None, typer.Option(rich_help_panel=_SLURM)] = None,
-    time: Annotated[str | None, typer.Option(help="Of each job: minutes, or as 4:00:00.", rich_help_panel=_SLURM)] = None,
+    time: Annotated[
+        str | None, typer.Option(help="Of each job: minutes, or as 4:00:00.", rich_help_panel=_SLURM)
+    ] = None,
     gpus: Annotated[int | None, typer.Option(help="For each job.", rich_help_panel=_SLURM)] = None,
 ) -> None:
     """Train a sweep's runs. Finished ones are kept, interrupted ones continue and failed ones are tried again."""
@@ -124,7 +126,9 @@ def status(
     states = {folder: folder.state() for folder in folders}
     counts = Counter(states.values())
     summary = (f"{counts[state]:,} {state}" for state in ("done", "running", "failed", "interrupted", "waiting"))
-    console.print(f"{len(folders):,} runs: {', '.join(summary)}" + f", {counts['damaged']:,} damaged" * ("damaged" in counts))
+    console.print(
+        f"{len(folders):,} runs: {', '.join(summary)}" + f", {counts['damaged']:,} damaged" * ("damaged" in counts)
+    )
 
     done = [folder for folder, state in states.items() if state == "done"]
     diverged = [folder for folder in done if folder.result().diverged_iteration is not None]

@@ -43,7 +43,9 @@ def watch(
     output: Annotated[Path, typer.Option("--output", "-o", help="GAME.gif or GAME.mp4")],
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Of the episode.")] = 0,
     max_steps: Annotated[int, typer.Option(min=1, help="The film ends here, if the episode has not.")] = 2000,
-    trust: Annotated[bool, typer.Option("--trust", help="Run the code in the run's folder, if that is needed.")] = False,
+    trust: Annotated[
+        bool, typer.Option("--trust", help="Run the code in the run's folder, if that is needed.")
+    ] = False,
 ) -> None:
     """Record an episode by a trained agent. TDA and DTDA are shown with their attention."""
     from retune.watch import film

@@ -25,7 +25,14 @@ class Normalise(StrEnum):
 
 
 def _option(about: str, *names: str, metavar: str | None = None) -> Any:
-    return typer.Option(*names, help=about, metavar=metavar, rich_help_panel="Reading the source", show_default=False, case_sensitive=False)
+    return typer.Option(
+        *names,
+        help=about,
+        metavar=metavar,
+        rich_help_panel="Reading the source",
+        show_default=False,
+        case_sensitive=False,
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,13 +49,23 @@ class Source:
     agent: Annotated[list[str] | None, _option("Keep only these. Repeat it, or separate names by commas.")] = None
     regime: Annotated[list[str] | None, _option("Keep only these.")] = None
     game: Annotated[list[str] | None, _option("Keep only these.")] = None
-    scores: Annotated[str | None, _option("training or evaluation returns. Default: training, where there are both.")] = None
-    column: Annotated[list[str] | None, _option("Name a column or a tag, as in score=eval/return.", metavar="OURS=YOURS")] = None
-    parameters: Annotated[list[str] | None, _option("The columns that are hyper-parameters, or none.", metavar="A,B")] = None
+    scores: Annotated[
+        str | None, _option("training or evaluation returns. Default: training, where there are both.")
+    ] = None
+    column: Annotated[
+        list[str] | None, _option("Name a column or a tag, as in score=eval/return.", metavar="OURS=YOURS")
+    ] = None
+    parameters: Annotated[
+        list[str] | None, _option("The columns that are hyper-parameters, or none.", metavar="A,B")
+    ] = None
     ignore: Annotated[list[str] | None, _option("A column to leave out.", metavar="COLUMN")] = None
-    lower_is_better: Annotated[bool | None, _option("For a loss or an error.", "--lower-is-better/--higher-is-better")] = None
+    lower_is_better: Annotated[
+        bool | None, _option("For a loss or an error.", "--lower-is-better/--higher-is-better")
+    ] = None
     reference: Annotated[Path | None, _option("A file of game, random and human (or low and high) scores.")] = None
-    normalise: Annotated[Normalise, _option("range: by each game's worst and best score. none: already on one scale.")] = Normalise.auto
+    normalise: Annotated[
+        Normalise, _option("range: by each game's worst and best score. none: already on one scale.")
+    ] = Normalise.auto
 
     @property
     def paths(self) -> list[str]:

@@ -27,7 +27,9 @@ class Adam:
         for parameter, gradient, *moments in zip(self.parameters, gradients, self.means, self.squares, strict=True):
             if gradient is not None:
                 same_layout = gradient.stride() == parameter.stride()  # the kernel walks raw memory
-                stepped.append((parameter, gradient if same_layout else torch.empty_like(parameter).copy_(gradient), *moments))
+                stepped.append(
+                    (parameter, gradient if same_layout else torch.empty_like(parameter).copy_(gradient), *moments)
+                )
         parameters, slopes, means, squares = zip(*stepped, strict=True)
         torch._fused_adamw_(
             parameters,

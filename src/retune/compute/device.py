@@ -61,4 +61,7 @@ def _keep_freed_memory() -> None:
 
 def describe(device: torch.device) -> dict[str, str | None]:
     """The device, for run.json."""
-    return {"hardware": torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu", "cuda": torch.version.cuda}
+    return {
+        "hardware": torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
+        "cuda": torch.version.cuda,
+    }

@@ -56,7 +56,9 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         self.observation_space = gymnasium.spaces.Box(0, 255, observe(np.zeros(SCREEN, np.uint8)).shape, np.uint8)
         self._ale: Any = None  # loaded by the first reset, which brings the seed
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
         """`options={"noops": 30}` sets this one episode's limit on no-ops."""
         super().reset(seed=seed)
         if seed is not None or self._ale is None:

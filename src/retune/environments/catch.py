@@ -18,7 +18,9 @@ class Catch(gymnasium.Env[np.ndarray, int]):
         self.action_space = gymnasium.spaces.Discrete(3)  # type: ignore[assignment]
         self.observation_space = gymnasium.spaces.Box(0, 1, (ROWS, COLUMNS), np.uint8)
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
         self._balls, self._paddle = 0, COLUMNS // 2
         self._drop()

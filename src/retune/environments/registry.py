@@ -36,7 +36,9 @@ def make_registered(env_id: str, max_episode_steps: int) -> gymnasium.Env[Any, A
         register_envs()
     if ":" not in env_id and env_id not in gymnasium.registry:  # `module:Name-v0` imports the module that registers it
         known = nearest(env_id, [*rom_ids(), *gymnasium.registry])
-        raise ConfigError(f"game: {env_id!r} is neither an Atari game nor a registered environment. Did you mean {known}?")
+        raise ConfigError(
+            f"game: {env_id!r} is neither an Atari game nor a registered environment. Did you mean {known}?"
+        )
     try:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # MinAtar's v0 is not out of date
             env = gymnasium.make(env_id, disable_env_checker=True)
@@ -50,5 +52,6 @@ def make_registered(env_id: str, max_episode_steps: int) -> gymnasium.Env[Any, A
 @cache
 def spaces(env_id: str) -> tuple[gymnasium.Space[Any], gymnasium.Space[Any]]:
     """A registered environment's observations and actions."""
-    with make_registered(env_id, 1) as env:
-        return env.observation_space, env.action_space
+    env = make_registered(env_id, 1)
+    env.close()
+    return env.observation_space, env.action_space

@@ -108,7 +108,9 @@ class ParallelEnvs:
 
     def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, list[dict[str, Any]]]:
         """Observations, rewards, terminations and truncations, each with a row for each environment, and the infos."""
-        steps = [list(env.step(action)) for env, action in zip(self.envs, actions.tolist(), strict=True)]
+        steps: list[list[Any]] = [
+            list(env.step(action)) for env, action in zip(self.envs, actions.tolist(), strict=True)
+        ]
         for env, step in zip(self.envs, steps, strict=True):
             if "episode" in step[4]:
                 step[0] = env.reset()[0]

@@ -10,9 +10,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from retune.attention.geometry import COLUMNS, centres, spread
-from retune.results.recording import Recording
 from retune.figures.film import STEPS_PER_SECOND, write_film
 from retune.figures.style import Drawing, finish, styled
+from retune.results.recording import Recording
 from retune.stats.attention import entropy
 
 _WHAT, _WHERE = np.array([86, 180, 233]), np.array([255, 140, 0])

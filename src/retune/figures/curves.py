@@ -18,7 +18,7 @@ from retune.stats.curves import aggregate_curves, game_curves
 _MOST_PANELS = 120
 
 
-def draw_values(axes: Axes, curves: pd.DataFrame, look: Looks) -> None:
+def draw_values(axes: Axes, curves: pd.DataFrame, look: Looks, whole: pd.DataFrame) -> None:
     """One panel: a line and a band for each value, or a point and a bar where there are only final scores."""
     if curves.empty:
         axes.text(0.5, 0.5, "no runs", color=GREY, ha="center", transform=axes.transAxes)
@@ -26,7 +26,7 @@ def draw_values(axes: Axes, curves: pd.DataFrame, look: Looks) -> None:
     elif curves["iteration"].nunique() == 1:
         draw_finals(axes, curves, look)
     else:
-        x, label = time_axis(curves)
+        x, label = time_axis(whole)  # one unit for all of a figure's panels
         for value, rows in curves.assign(x=x).sort_values("x").groupby("value"):
             width, marker = 2.4 if rows["is_default"].any() else 1.3, "o" if len(rows) <= 5 else None
             axes.plot(rows["x"], rows["estimate"], linewidth=width, marker=marker, markersize=3.5, **look[value])
@@ -79,6 +79,7 @@ def learning_curves(
     hyperparameters: Sequence[str] | None = None,
     agents: Sequence[str] | None = None,
     title: str = "Return for each value",
+    most_rows: int | None = None,
 ) -> Drawing:
     """A row for each agent and other setting, and a column for each game and hyper-parameter."""
     wanted = {"game": games, "hyperparameter": hyperparameters, "agent": agents}
@@ -92,6 +93,8 @@ def learning_curves(
     curves = game_curves(chosen)
     keys = ["agent", *(["regime"] if curves["regime"].nunique() > 1 else []), *splitting_columns(chosen)]
     rows = sorted(curves.groupby(keys), key=lambda group: entries["agent"].index(group[0][0]))
+    omitted = f"The first {most_rows} of {len(rows)} settings" * (len(rows) > (most_rows or len(rows)))
+    rows = rows[:most_rows]
     columns = [(name, game) for name in entries["hyperparameter"] for game in entries["game"]]
     if len(rows) * len(columns) > _MOST_PANELS:
         raise DataError(f"That is {len(rows) * len(columns)} panels, and the limit is {_MOST_PANELS}. Choose fewer.")
@@ -104,10 +107,12 @@ def learning_curves(
         for row, (key, part) in enumerate(rows):
             axes = figure.add_subplot(grid[index // wide * len(rows) + row, index % wide])
             shown = part[(part["hyperparameter"] == name) & (part["game"] == game)]
-            draw_values(axes, shown, look.get(name, {}))
-            setting = [titled(column, entry) for column, entry in zip(keys, key, strict=True) if entry != ""]
+            draw_values(axes, shown, look.get(name, {}), curves)
+            setting = [
+                titled(column, entry) for column, entry in zip(keys, key, strict=True) if entry not in ("", "all")
+            ]
             heading = [name] * several + [game] * (not several or len(entries["game"]) > 1)
-            axes.set_title(f"{', '.join(heading)}: {', '.join(setting)}", wrap=True)
+            axes.set_title(": ".join(filter(None, [", ".join(heading), ", ".join(setting)])), wrap=True)
             if index % wide == 0:
                 axes.set_ylabel(score_axis(chosen))
             if several and len(shown):
@@ -115,8 +120,12 @@ def learning_curves(
     if not several:
         shared_legend(figure, value_handles(curves, look[columns[0][0]]), columns[0][0])
     regimes = f"Regime: {', '.join(ordered(curves['regime']))}" if set(curves["regime"]) != {"all"} else ""
-    seeds = f"Mean of {span(curves['seeds'], 'seed')}, with its 95% bootstrap interval"
-    return finish(figure, curves, title, table.attrs, regimes, seeds)
+    seeds = (
+        f"Mean of {span(curves['seeds'], 'seed')}, with its 95% bootstrap interval"
+        if curves["seeds"].max() > 1
+        else "One seed"
+    )
+    return finish(figure, curves, title, curves.attrs, regimes, seeds, omitted)
 
 
 @styled()
@@ -141,7 +150,7 @@ def aggregate_figure(
     grid = figure.subplots(tall, panels.ngroups, squeeze=False)
     for column, (key, part) in zip(grid.T, panels, strict=True):
         if tall == 2:
-            draw_values(column[0], part, look)
+            draw_values(column[0], part, look, curves)
             column[0].set_ylabel(f"{metric} of {scale.name}")
         draw_finals(column[-1], part[part["iteration"] == part.groupby("value")["iteration"].transform("max")], look)
         column[-1].set_ylabel(f"Final {metric}" if tall == 2 else f"{metric} of {scale.name}")

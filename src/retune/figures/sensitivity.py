@@ -16,8 +16,15 @@ def sensitivity_plane(result: pd.DataFrame, title: str = "Performance against se
     rows = result.dropna(subset="sensitivity")
     if rows.empty:
         raise DataError("No agent has a sensitivity to draw.")
-    fixed = [name for name in rows.columns[: rows.columns.get_loc("per_setting")] if name == "agent" or rows[name].nunique() > 1]
-    names = [", ".join(titled(name, row[name]) for name in fixed if row[name] not in ("", "all")) or "All runs" for _, row in rows.iterrows()]
+    fixed = [
+        name
+        for name in rows.columns[: rows.columns.get_loc("per_setting")]
+        if name == "agent" or rows[name].nunique() > 1
+    ]
+    names = [
+        ", ".join(titled(name, row[name]) for name in fixed if row[name] not in ("", "all")) or "All runs"
+        for _, row in rows.iterrows()
+    ]
     figure, look, handles = Figure(figsize=(7, 3.8)), looks(names), []
     axes = figure.subplots()
     for name, row in zip(names, rows.itertuples(), strict=True):
@@ -27,7 +34,9 @@ def sensitivity_plane(result: pd.DataFrame, title: str = "Performance against se
             ends = [row.held_out_sensitivity, row.sensitivity], [row.held_out_per_setting, row.per_setting]
             axes.plot(*ends, linewidth=0.8, markevery=[0], markerfacecolor="white", **style)
     if held_out := rows["held_out_sensitivity"].notna().any():
-        handles.append(Line2D([], [], color=GREY, marker="o", markerfacecolor="white", linestyle="", label="on held-out seeds"))
+        handles.append(
+            Line2D([], [], color=GREY, marker="o", markerfacecolor="white", linestyle="", label="on held-out seeds")
+        )
     axes.axvline(0, color=GREY, linewidth=0.8)
     axes.set(xlabel="Sensitivity: what tuning in each game adds", ylabel=f"Per-setting {result.attrs['scale']}")
     shared_legend(figure, handles)

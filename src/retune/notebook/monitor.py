@@ -44,7 +44,9 @@ class Monitor:
         stage = f"iteration {len(run.history.scores) + 1} of {config.iterations}"
         stage += ", playing its last episode to the end" * run.overrunning
         stage = "done" if run.finished else "evaluating" if run.trained else stage
-        form = "{percentage:3.0f}% |{bar:30}| {desc} [{elapsed}" + ("]" if run.trained or run.overrunning else "<{remaining}]")
+        form = "{percentage:3.0f}% |{bar:30}| {desc} [{elapsed}" + (
+            "]" if run.trained or run.overrunning else "<{remaining}]"
+        )
         elapsed, text = time.monotonic() - self._started, f"step {run.step:,}, {stage}"
         line = tqdm.format_meter(run.progress, 1, elapsed, prefix=text, bar_format=form, initial=self._begun)
         if self._bar:
@@ -60,15 +62,36 @@ class Monitor:
 def curves(run: Session) -> Figure:
     """The returns above, and a panel for each metric below."""
     config, history = run.config, run.history
-    names = [name for name in dict.fromkeys(n for p in history.metrics for n in p) if name not in ("step", "episode_return")]
+    names = [
+        name for name in dict.fromkeys(n for p in history.metrics for n in p) if name not in ("step", "episode_return")
+    ]
     figure = Figure(figsize=(10, 4.6))
-    grid = figure.add_gridspec(2, max(len(names), 1), height_ratios=[3, 2], wspace=0.45, hspace=0.55, left=0.07, right=0.98)
+    grid = figure.add_gridspec(
+        2, max(len(names), 1), height_ratios=[3, 2], wspace=0.45, hspace=0.55, left=0.07, right=0.98
+    )
     top = figure.add_subplot(grid[0, :])
-    top.plot([e.step for e in history.episodes], [e.score for e in history.episodes], ".", color="0.65", markersize=3, label="an episode")
+    top.plot(
+        [e.step for e in history.episodes],
+        [e.score for e in history.episodes],
+        ".",
+        color="0.65",
+        markersize=3,
+        label="an episode",
+    )
     ends = {episode.iteration: episode.step for episode in history.episodes}  # an iteration may run past its schedule
     scored = [(ends[index], score) for index, score in enumerate(history.scores) if index in ends and score is not None]
-    top.plot([end for end, _ in scored], [score for _, score in scored], "o-", color=PALETTE[0], markersize=4, label="an iteration's score")
-    agent, diverged = config.setting.agent, " (diverged: counts as random play)" * (history.diverged_iteration is not None)
+    top.plot(
+        [end for end, _ in scored],
+        [score for _, score in scored],
+        "o-",
+        color=PALETTE[0],
+        markersize=4,
+        label="an iteration's score",
+    )
+    agent, diverged = (
+        config.setting.agent,
+        " (diverged: counts as random play)" * (history.diverged_iteration is not None),
+    )
     top.set_title(f"{AGENT_TITLES.get(agent, agent)} in {config.game}, seed {config.seed}{diverged}", parse_math=False)
     top.set(xlabel="Agent steps", ylabel="Training return")
     top.legend(frameon=False, loc="upper left")

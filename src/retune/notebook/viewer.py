@@ -3,8 +3,8 @@
 import imageio.v3 as imageio
 import ipywidgets as widgets
 
-from retune.results.recording import Recording
 from retune.figures.attention_maps import film_frame
+from retune.results.recording import Recording
 
 
 def viewer(recording: Recording) -> widgets.VBox:

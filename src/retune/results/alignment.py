@@ -25,7 +25,7 @@ def align(points: pd.DataFrame, peers: pd.Series, notes: list[str], *, logged: b
         parts.append(group.assign(iteration=group["iteration"].mask(last, group["iteration"].max()).astype(int)))
     if averaged:
         notes.append(
-            f"Runs with many scores, or with scores at their own steps, are averaged over up to {WINDOWS} equal windows. "
+            f"Runs with very many scores, or with their own steps, are averaged over up to {WINDOWS} equal windows. "
             "The last window is the final score."
         )
     aligned = pd.concat(parts)
@@ -66,7 +66,9 @@ def _one_by_one(group: pd.DataFrame) -> pd.DataFrame:
 def _in_windows(group: pd.DataFrame, windows: int) -> pd.DataFrame:
     """Each run is divided by its own last step, so that no other run changes its scores."""
     ends = group.groupby("run")["step"].max().clip(lower=1)
-    window = np.ceil(group["step"].to_numpy() * windows / ends.reindex(group["run"]).to_numpy()).clip(1).astype(np.int32) - 1
+    window = (
+        np.ceil(group["step"].to_numpy() * windows / ends.reindex(group["run"]).to_numpy()).clip(1).astype(np.int32) - 1
+    )
     means = group.groupby([group["run"].to_numpy(), window]).agg({"score": "mean", "diverged": "max"})
     means = means.rename_axis(["run", "iteration"]).reset_index()
     return means.assign(step=(means["iteration"] + 1) * ends.reindex(means["run"]).to_numpy() // windows)

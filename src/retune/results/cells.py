@@ -37,7 +37,10 @@ def _with_decimal_points(texts: list[str]) -> list[str]:
 
 
 def numbers(column: pd.Series, name: str) -> pd.Series:
-    """Numbers, with NaN for a gap or a score that is not finite. Decimal commas and grouped thousands are read where the column shows which is meant."""
+    """Numbers, with NaN for a gap or for what is not finite.
+
+    Decimal commas and grouped thousands are read where the column shows which is meant.
+    """
     if pd.api.types.is_numeric_dtype(column):
         parsed = column.astype(float)
     else:
@@ -61,7 +64,13 @@ def holds_numbers(column: pd.Series) -> bool:
     if pd.api.types.is_numeric_dtype(column):
         return not pd.api.types.is_bool_dtype(column) and bool(column.notna().any())
     text = column.dropna()
-    return bool(text[text != ""].head(100).astype(str).str.fullmatch(r"\s*[-+\u2212]?[\d.,\s]*\d[\d.]*(?:[eE][-+]?\d+)?\s*").any())
+    return bool(
+        text[text != ""]
+        .head(100)
+        .astype(str)
+        .str.fullmatch(r"\s*[-+\u2212]?[\d.,\s]*\d[\d.]*(?:[eE][-+]?\d+)?\s*")
+        .any()
+    )
 
 
 def _without_commas(text: pd.Series, name: str) -> pd.Series:

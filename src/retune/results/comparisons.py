@@ -41,7 +41,9 @@ def constant(listed: pd.DataFrame, parameters: list[str]) -> list[str]:
     return [name for name in parameters if listed.loc[listed[name] != "", name].nunique() <= 1]
 
 
-def lengthen(runs: pd.DataFrame, parameters: pd.DataFrame, defaults: set[tuple[str, str, str]], notes: list[str]) -> pd.DataFrame:
+def lengthen(
+    runs: pd.DataFrame, parameters: pd.DataFrame, defaults: set[tuple[str, str, str]], notes: list[str]
+) -> pd.DataFrame:
     """From a column for each parameter of a user's runs to `hyperparameter` and `value`.
 
     defaults: the agent, hyper-parameter and value of each that the user has marked.
@@ -60,17 +62,28 @@ def lengthen(runs: pd.DataFrame, parameters: pd.DataFrame, defaults: set[tuple[s
             if follows(settings, name, held + (rest := [other for other in free if other != name])):
                 free = rest
         if len(free) > 1 and not (simpler := _compared(settings[held + free], free, held))[1]:
-            notes.append(f"{some(name for name in names if name not in free)}: left out, as following from the other parameters.")
+            notes.append(
+                f"{some(name for name in names if name not in free)}: left out, as following from the other parameters."
+            )
             (listed, unmatched), names = simpler, free
     if unmatched > 0.5:
-        notes.append("Few runs differ in just one parameter, as in a random search, so whole configurations are compared.")
+        notes.append(
+            "Few runs differ in just one parameter, as in a random search, so whole configurations are compared."
+        )
         values = [shlex.join(f"{name}={row[name]}" for name in names) for row in settings.to_dict("records")]
-        marked = [all((row["agent"], name, row[name]) in defaults for name in names) for row in settings.to_dict("records")]
+        marked = [
+            all((row["agent"], name, row[name]) in defaults for name in names) for row in settings.to_dict("records")
+        ]
         listed = settings[held].assign(hyperparameter=TOGETHER, value=values, is_default=marked)
     else:
         keys = zip(listed["agent"], listed["hyperparameter"], listed["value"], strict=True)
         listed = listed.drop(columns=constant(listed, names)).assign(is_default=[key in defaults for key in keys])
-    return runs.drop(columns=["agent", "regime", "is_default"]).assign(number=number).join(listed, on="number").drop(columns="number")
+    return (
+        runs.drop(columns=["agent", "regime", "is_default"])
+        .assign(number=number)
+        .join(listed, on="number")
+        .drop(columns="number")
+    )
 
 
 def _compared(settings: pd.DataFrame, names: list[str], held: list[str]) -> tuple[pd.DataFrame, float]:

@@ -1,7 +1,5 @@
 """The one rule for whether a run is complete, and what is said of those that are not."""
 
-from collections import Counter
-
 import numpy as np
 import pandas as pd
 
@@ -52,8 +50,9 @@ def complete(states: pd.Series, points: pd.DataFrame, peers: pd.Series) -> tuple
 
 def left_out(names: pd.Series, reasons: pd.Series) -> list[str]:
     """A note that counts each run once, under its reason."""
-    lists = [f"{reason}: {some(names[reasons == reason])}" for reason in Counter(reasons) if reason]
-    return [f"{(reasons != '').sum():,} of {len(reasons):,} runs are left out. {'. '.join(text[0].upper() + text[1:] for text in lists)}."] if lists else []
+    lists = [f"{reason.capitalize()}: {some(names[reasons == reason])}." for reason in reasons.unique() if reason]
+    count = f"{(reasons != '').sum():,} of {len(reasons):,} runs are left out."
+    return [" ".join([count, *lists])] if lists else []
 
 
 def fragile(runs: pd.DataFrame, failed: pd.Series) -> dict[str, dict[str, str]]:

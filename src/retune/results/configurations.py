@@ -1,8 +1,9 @@
 """From the results table, which lists a run under each hyper-parameter that it helps to compare, to each run once."""
 
-import itertools
 import shlex
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from retune.results.table import LONE, TOGETHER, further_columns
@@ -16,48 +17,42 @@ def configurations(table: pd.DataFrame) -> tuple[pd.DataFrame, list[dict[str, st
     A configuration names the parameters that are not at their default. Independent repeats of one, such as the
     published default's, become further seeds of it.
     """
-    further = further_columns(table)
-    listings = table.groupby(["hyperparameter", "value", *further], sort=False)
-    marked = table[table["is_default"]]
-    defaults = set(zip(marked["hyperparameter"].tolist(), marked["value"].tolist(), strict=True))
-    sweeps = {key: rows for key, rows in listings}
-    if not further:  # one at a time, where the run that every sweep starts from may not be marked
-        defaults |= _starting_points(sweeps)
+    table = table.reset_index(drop=True)
+    columns = ["hyperparameter", "value", *further_columns(table)]
+    listing = table.groupby(columns, sort=False).ngroup()
+    listings = list(table.loc[~listing.duplicated(), columns].itertuples(index=False, name=None))
+    defaults = set(table.loc[table["is_default"], columns[:2]].drop_duplicates().itertuples(index=False, name=None))
+    if not defaults and len(columns) == 2:
+        defaults = _starting_points(table)
 
-    found: dict[tuple[tuple[str, str], ...], list[pd.DataFrame]] = {}
-    for (name, value, *others), rows in sweeps.items():
-        own = [tuple(word.split("=", 1)) for word in shlex.split(value)] if name == TOGETHER else [(name, value)] * (name != LONE[0])
-        pairs = [pair for pair in (*own, *zip(further, others, strict=True)) if pair[1] != "" and pair not in defaults]
-        repeats = found.setdefault(() if name == TOGETHER and (name, value) in defaults else tuple(sorted(pairs)), [])
-        for earlier in repeats:
-            if _same_runs(rows, earlier):
-                rows = rows[~_keys(rows).isin(_keys(earlier))]
-        repeats += [rows] if len(rows) else []
-    parts = [
-        rows.assign(configuration=at, seed=rows["seed"].rank(method="dense").astype(int) + (repeat << 32) if len(repeats) > 1 else rows["seed"])
-        for at, repeats in enumerate(found.values())
-        for repeat, rows in enumerate(repeats)
-    ]
-    return pd.concat(parts), [dict(pairs) for pairs in found]
+    found: dict[tuple[tuple[str, ...], ...], int] = {}
+    numbers = []
+    for name, value, *others in listings:
+        own = [tuple(word.split("=", 1)) for word in shlex.split(value)] if name == TOGETHER else [(name, value)]
+        own = [] if name == LONE[0] or (name, value) in defaults else own
+        pairs = [
+            pair for pair in (*own, *zip(columns[2:], others, strict=True)) if pair[1] != "" and pair not in defaults
+        ]
+        numbers.append(found.setdefault(tuple(sorted(pairs)), len(found)))
+    rows = table.assign(configuration=np.array(numbers)[listing]).iloc[np.argsort(listing, kind="stable")]
 
-
-def _keys(rows: pd.DataFrame) -> pd.MultiIndex:
-    return pd.MultiIndex.from_frame(rows[_RUN])
+    # The same runs under another hyper-parameter agree wherever they overlap. Independent runs never do.
+    overlaps, copies = (rows.duplicated(["configuration", *_RUN, *more]) for more in ([], ["score"]))
+    independent = (overlaps & ~copies).groupby(listing).transform("any")
+    if independent.any():
+        rows["seed"] = rows.groupby([listing.where(independent, -1), "seed"]).ngroup()
+    return rows[independent | ~overlaps], [dict(pairs) for pairs in found]  # type: ignore[arg-type]
 
 
-def _same_runs(first: pd.DataFrame, second: pd.DataFrame) -> bool:
-    """Whether two listings agree wherever they have the same game and seed. Independent runs never do."""
-    both = first[[*_RUN, "score"]].merge(second[[*_RUN, "score"]], on=_RUN)
-    return len(both) > 0 and bool((both["score_x"] == both["score_y"]).all())
-
-
-def _starting_points(sweeps: dict[tuple[str, ...], pd.DataFrame]) -> set[tuple[str, ...]]:
-    """The values under which the same runs are listed for different hyper-parameters."""
-    if any(rows["is_default"].any() for rows in sweeps.values()):
-        return set()
-    prints = {key: frozenset(rows[[*_RUN, "score"]].itertuples(index=False)) for key, rows in sweeps.items()}
-    pairs = itertools.combinations(prints, 2) if len({key[0] for key in prints}) > 1 else ()
-    return {key for a, b in pairs if a[0] != b[0] and prints[a] == prints[b] for key in (a, b)}
+def _starting_points(table: pd.DataFrame) -> set[tuple[Any, ...]]:
+    """In sweeps of one parameter at a time with no default marked, the values that list the same runs in each sweep."""
+    marks = (
+        pd.util.hash_pandas_object(table[[*_RUN, "score"]], index=False)
+        .groupby([table["hyperparameter"], table["value"]])
+        .sum()
+    )
+    names = pd.Series(marks.index.get_level_values(0), marks.index)
+    return set(marks.index[names.groupby(marks).transform("nunique") > 1])
 
 
 def described(configuration: dict[str, str]) -> str:

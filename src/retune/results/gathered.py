@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -38,7 +39,7 @@ class Gathered:
     notes: list[str] = field(default_factory=list)
     passed_over: list[str] = field(default_factory=list)  # columns
     exported: bool = False  # a table that retune wrote, which is taken as it is
-    fragile: dict[str, dict[str, str]] = field(default_factory=dict)  # the warnings that such a table came with
+    about: dict[str, Any] = field(default_factory=dict)  # the attrs that such a table came with
 
 
 def value_label(text: str) -> str:
@@ -49,14 +50,16 @@ def value_label(text: str) -> str:
 
 def from_cells(frame: pd.DataFrame, options: Options) -> Gathered:
     source, notes = frame.attrs.get("source", "your results"), list(frame.attrs.get("notes", []))
-    warnings = frame.attrs.get("fragile", {})
+    about = dict(frame.attrs)
     frame = pd.DataFrame(frame).rename(columns=str, copy=False)
     frame.index = frame.index if frame.index.is_unique else pd.RangeIndex(len(frame))
     frame, chosen = _as_asked(_without_blanks_and_totals(frame, notes), options)
     mapped = [named(theirs, frame) for theirs in options.columns.values()]
     role = find_roles(frame, options, [*chosen, *mapped])
     free = [name for name in frame if name not in (*role.values(), *chosen)]
-    score, kind = find_score([n for n in free if n in mapped or fold(n) in ("score", "return") or holds_numbers(frame[n])], options, notes)
+    score, kind = find_score(
+        [n for n in free if n in mapped or fold(n) in ("score", "return") or holds_numbers(frame[n])], options, notes
+    )
     exported = set(COLUMNS + MARKS) <= set(frame)
 
     rows, points = _described(frame, role, kind, options), pd.DataFrame({"score": numbers(frame[score], "score")})
@@ -79,7 +82,9 @@ def from_cells(frame: pd.DataFrame, options: Options) -> Gathered:
     runs = runs.assign(row=runs.index).set_index(points["run"][firsts].to_numpy())
     time = role.get("iteration" if "iteration" in points else "step") if {"iteration", "step"} & set(points) else None
     passed_over = [name for name in others if THEIRS + name not in kept and not name.startswith("Unnamed: ")]
-    return Gathered(source, runs, points, _reading(score, time, role), role.get("seed", ""), notes, passed_over, exported, warnings)
+    return Gathered(
+        source, runs, points, _reading(score, time, role), role.get("seed", ""), notes, passed_over, exported, about
+    )
 
 
 def from_logs(logs: Sequence[Log], source: str, options: Options) -> Gathered:
@@ -104,7 +109,14 @@ def from_logs(logs: Sequence[Log], source: str, options: Options) -> Gathered:
 
 def _reading(score: str, time: str | None, role: dict[str, str]) -> str:
     parts = [f"{ours} from {role[ours]}" for ours in ("seed", "game", "agent", "regime", "state") if ours in role]
-    return "; ".join([f"score from {score}", f"step from {time}" if time else "no steps", *parts, *["no seeds"] * ("seed" not in role)])
+    return "; ".join(
+        [
+            f"score from {score}",
+            f"step from {time}" if time else "no steps",
+            *parts,
+            *["no seeds"] * ("seed" not in role),
+        ]
+    )
 
 
 def _as_asked(frame: pd.DataFrame, options: Options, tags: Sequence[str] = ()) -> tuple[pd.DataFrame, list[str]]:
@@ -120,7 +132,9 @@ def _without_blanks_and_totals(frame: pd.DataFrame, notes: list[str]) -> pd.Data
         word = fold(frame.iat[last, 0])
         if word in ("total", "grandtotal", "average", "mean") and (frame.iloc[:, 0] == frame.iat[last, 0]).sum() == 1:
             gaps = sum(blank_rows(frame.iloc[[last], [column]])[0] for column in range(frame.shape[1]))
-            if word.endswith("total") or gaps or meaning(frame.columns[0]) == "game":  # else it may be a value, such as a pooling
+            if (
+                word.endswith("total") or gaps or meaning(frame.columns[0]) == "game"
+            ):  # else it may be a value, such as a pooling
                 blank[last] = True
                 notes.append(f"Row {frame.index[last]} sums up the others, and was not read.")
     if blank.all():
@@ -132,7 +146,9 @@ def _flags(frame: pd.DataFrame, role: dict[str, str], name: str) -> pd.Series | 
     return name in role and labels(frame[role[name]], str.casefold).isin(["true", "1", "yes"])
 
 
-def _described(frame: pd.DataFrame, role: dict[str, str], kind: str, options: Options, required: bool = True) -> pd.DataFrame:
+def _described(
+    frame: pd.DataFrame, role: dict[str, str], kind: str, options: Options, required: bool = True
+) -> pd.DataFrame:
     """The columns of ours that say which run a row is from."""
     rows = pd.DataFrame(index=frame.index)
     rows["state"] = labels(frame[role["state"]], fold) if "state" in role else ""
@@ -158,7 +174,9 @@ def _described(frame: pd.DataFrame, role: dict[str, str], kind: str, options: Op
     if "hyperparameter" in role:
         rows["value"] = labels(frame[role["value"]], value_label)
     rows["is_default"] = _flags(frame, role, "is_default")
-    rows["lower_is_better"] = _flags(frame, role, "lower_is_better") if options.lower_is_better is None else options.lower_is_better
+    rows["lower_is_better"] = (
+        _flags(frame, role, "lower_is_better") if options.lower_is_better is None else options.lower_is_better
+    )
     return rows.rename(columns={"run": "name"})
 
 
@@ -166,7 +184,9 @@ def setting_columns(rows: pd.DataFrame) -> list[str]:
     return [name for name in ("agent", "regime", "game", "score_kind", "hyperparameter", "value") if name in rows]
 
 
-def _split(rows: pd.DataFrame, points: pd.DataFrame, candidates: list[str], certain: bool, role: dict[str, str]) -> tuple[np.ndarray, list[str]]:
+def _split(
+    rows: pd.DataFrame, points: pd.DataFrame, candidates: list[str], certain: bool, role: dict[str, str]
+) -> tuple[np.ndarray, list[str]]:
     """The number of each row's run, and the candidates that describe a whole run."""
     time = next((name for name in ("iteration", "step") if name in points), None)
     if time is None:
@@ -192,12 +212,25 @@ def _split(rows: pd.DataFrame, points: pd.DataFrame, candidates: list[str], cert
         row = (repeated & several).idxmax()
         cause = f"Row {row} repeats the {time} of another row with the same setting and seed."
         spare = [name.removeprefix(THEIRS) for name in rows if name.startswith(THEIRS) and name not in candidates]
-        fixes = [{"columns": {"run": name}} for name in spare if count(rows[scored], ["key", *candidates, THEIRS + name, "time"]) == scored.sum() and rows[THEIRS + name].nunique() < len(rows) / 2]
-        raise AmbiguousError(cause, fixes) if fixes else DataError(f"{cause} Add a column that tells the runs apart, such as seed.")
-    return groups(pd.DataFrame({"run": run, "piece": back.groupby(run).cumsum()}), ["run", "piece"]).to_numpy(), candidates
+        fixes = [
+            {"columns": {"run": name}}
+            for name in spare
+            if count(rows[scored], ["key", *candidates, THEIRS + name, "time"]) == scored.sum()
+            and rows[THEIRS + name].nunique() < len(rows) / 2
+        ]
+        raise (
+            AmbiguousError(cause, fixes)
+            if fixes
+            else DataError(f"{cause} Add a column that tells the runs apart, such as seed.")
+        )
+    return groups(
+        pd.DataFrame({"run": run, "piece": back.groupby(run).cumsum()}), ["run", "piece"]
+    ).to_numpy(), candidates
 
 
 def _in_the_users_words(rows: pd.DataFrame, varying: list[str]) -> list[str]:
     theirs = rows[varying].rename(columns=lambda name: name.removeprefix(THEIRS))
-    fixed = fixed_within_runs(theirs.assign(**{"#key": rows["key"], "#time": rows["time"]}), ["#key"], "#time", list(theirs))
+    fixed = fixed_within_runs(
+        theirs.assign(**{"#key": rows["key"], "#time": rows["time"]}), ["#key"], "#time", list(theirs)
+    )
     return [THEIRS + name for name in fixed]

@@ -14,7 +14,8 @@ _ROLES = {name: " ".join(words) for name, words in SYNONYMS.items()} | {
     "step": "steps global_step timestep timesteps env_step env_steps timesteps_total num_timesteps agent_steps "
     "num_env_steps_sampled_lifetime time/total_timesteps",
     "score": "return returns reward final_score final_return episode_return episodic_return eval_return mean_return "
-    "episode_reward mean_reward ep_rew_mean episode_reward_mean episode_return_mean eval_reward eval_score train_return",
+    "episode_reward mean_reward ep_rew_mean episode_reward_mean episode_return_mean eval_reward eval_score "
+    "train_return",
     "run": "run_id run_name run_uuid name id trial trial_id",
     "state": "status",
     "score_kind": "",
@@ -46,7 +47,15 @@ _USUAL_PARAMETERS = {
         "buffer_size clip_range hidden_size activation revision code protocol",
     )
 }
-RUN_LENGTHS = {"iterations", "steps_per_iteration", "total_timesteps", "n_timesteps", "total_steps", "max_steps", "epochs"}
+RUN_LENGTHS = {
+    "iterations",
+    "steps_per_iteration",
+    "total_timesteps",
+    "n_timesteps",
+    "total_steps",
+    "max_steps",
+    "epochs",
+}
 _GAINS = {"return", "returns", "reward", "rewards", "score", "scores", "success", "accuracy"}
 _COSTS = {"loss", "error", "mse", "rmse", "mae", "regret", "cost", "perplexity", "nll", "err"}
 _OTHER_OUTCOMES = {"fps", "sps", "time", "seconds", "std", "sem", "var", "mean", "min", "max", "median", "length", "ci"}

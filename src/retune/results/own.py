@@ -26,7 +26,9 @@ _POINT = ["run", "iteration", "step", "score", "diverged"]
 
 def runs_table(found: Runs, scores: str | None = None) -> pd.DataFrame:
     kind, runs, notes = scores or "training", found.runs, list(found.notes)
-    rows = [(index, *row) for index, run in enumerate(runs) if run.result.score_steps is None for row in _rows(run, kind)]
+    rows = [
+        (index, *row) for index, run in enumerate(runs) if run.result.score_steps is None for row in _rows(run, kind)
+    ]
     parts = [pd.DataFrame(rows, columns=_POINT)] if rows else []
     descriptions = [run.description for run in runs]
     identity = pd.DataFrame([description.setting for description in descriptions], columns=list(Setting._fields))
@@ -51,16 +53,25 @@ def runs_table(found: Runs, scores: str | None = None) -> pd.DataFrame:
     reading = ["the scores that the notebook reported"] * bool(reported)
     reading += [f"the mean {kind} return{' of each iteration' * (kind == 'training')}, by agent steps"] * bool(rows)
     counts = [len(runs) - len(unscored), found.expected]
-    return arrange(table, found.source, notes, reading=reading, fragile=_fragile(descriptions, found.failed), runs=counts)
+    return arrange(
+        table, found.source, notes, reading=reading, fragile=_fragile(descriptions, found.failed), runs=counts
+    )
 
 
 def _rows(run: StoredRun, kind: str) -> list[tuple[int, int, float, bool]]:
     config, result, diverged = run.description.config, run.result, run.result.diverged_iteration
     if kind == "evaluation":
         last = config["iterations"] - 1
-        return [(last, run.description.steps, fmean(result.evaluation), diverged is not None)] if result.evaluation else []
+        return (
+            [(last, run.description.steps, fmean(result.evaluation), diverged is not None)] if result.evaluation else []
+        )
     return [
-        (iteration, (iteration + 1) * config["steps_per_iteration"], score, diverged is not None and iteration >= diverged)
+        (
+            iteration,
+            (iteration + 1) * config["steps_per_iteration"],
+            score,
+            diverged is not None and iteration >= diverged,
+        )
         for iteration, score in enumerate(result.scores)
         if score is not None
     ]
@@ -82,7 +93,9 @@ def _column(name: str) -> str:
 def _labels(rows: list[dict[str, Any]], names: list[str]) -> pd.DataFrame:
     """Parameters as text, blank where a run has no such parameter."""
     spell = cache(label)
-    return pd.DataFrame({_column(name): [spell(str(row.get(name, ""))) for row in rows] for name in names}, range(len(rows)))
+    return pd.DataFrame(
+        {_column(name): [spell(str(row.get(name, ""))) for row in rows] for name in names}, range(len(rows))
+    )
 
 
 def _fragile(finished: list[Description], failed: list[Description]) -> dict[str, dict[str, str]]:
@@ -97,9 +110,15 @@ def _listed(descriptions: Sequence[Description], identity: pd.DataFrame) -> pd.D
     # A user may edit a default in the parameters cell, so two runs of their code can differ with no change at all.
     own = {name for run in descriptions if run.code for name in run.defaults}
     changed = {name for one in changes for name in one}
-    edited = {name for name in own if len({repr(run.config[name]) for run in descriptions if run.code and name in run.defaults}) > 1}
+    edited = {
+        name
+        for name in own
+        if len({repr(run.config[name]) for run in descriptions if run.code and name in run.defaults}) > 1
+    }
     theirs = sorted(changed | edited)
-    values, defaults = (_labels([getattr(run, part) for run in descriptions], theirs) for part in ("config", "defaults"))
+    values, defaults = (
+        _labels([getattr(run, part) for run in descriptions], theirs) for part in ("config", "defaults")
+    )
     if len({(run.agent, run.config.get("agent")) for run in descriptions}) > identity["agent"].nunique():
         identity["code"] += [f" {run.config.get('agent')}" for run in descriptions]  # one name for both DER and DrQ(ε)
     names, runs = list(values), pd.concat([identity, values], axis=1)

@@ -16,7 +16,11 @@ _FEW_VALUES = 20
 
 def groups(frame: pd.DataFrame, columns: list[str]) -> pd.Series:
     """A number for each combination of the columns' entries."""
-    return frame.groupby(columns, sort=False, observed=True, dropna=False).ngroup() if columns else pd.Series(0, frame.index)
+    return (
+        frame.groupby(columns, sort=False, observed=True, dropna=False).ngroup()
+        if columns
+        else pd.Series(0, frame.index)
+    )
 
 
 def count(frame: pd.DataFrame, columns: list[str]) -> int:
@@ -47,24 +51,36 @@ def _needed(frame: pd.DataFrame, key: list[str], candidates: list[str]) -> list[
 
 def _own_to_each_seed(frame: pd.DataFrame, name: str) -> bool:
     """Whether most runs have a value that no other seed has."""
-    return frame["seed"].nunique() > 1 and (frame.groupby(name, observed=True)["seed"].transform("nunique") == 1).mean() > 0.5
+    return (
+        frame["seed"].nunique() > 1
+        and (frame.groupby(name, observed=True)["seed"].transform("nunique") == 1).mean() > 0.5
+    )
 
 
 def fixed_within_runs(rows: pd.DataFrame, key: list[str], time: str, candidates: list[str]) -> list[str]:
     """For curves with no run names: the candidates that describe a whole run. `key` is the setting and the seed."""
     if len(rows) - count(rows, [*key, time]) > len(rows) / 4:  # runs share their steps, in whatever order the rows are
         steady = [name for name in candidates if rows[name].nunique() <= len(rows) / 2]
-        run = [*key, *_needed(rows, [*key, time], [name for name in steady if not named_as_outcome(name) or not _numeric(rows[name])])]
+        run = [
+            *key,
+            *_needed(
+                rows, [*key, time], [name for name in steady if not named_as_outcome(name) or not _numeric(rows[name])]
+            ),
+        ]
         return [name for name in candidates if name in run or follows(rows, name, run)]
     restarts = rows.groupby(groups(rows, key))[time].diff() < 0
-    few = [name for name in candidates if rows[name].nunique() <= min(_FEW_VALUES, len(rows) / 2) and not named_as_outcome(name)]
+    few = [
+        name
+        for name in candidates
+        if rows[name].nunique() <= min(_FEW_VALUES, len(rows) / 2) and not named_as_outcome(name)
+    ]
     pieces = rows.assign(piece=restarts.groupby(groups(rows, key)).cumsum())
     fixed = [name for name in candidates if usual_parameter(name) or follows(pieces, name, [*key, "piece"])]
     fixed = [name for name in fixed if name in few or rows[name].nunique() <= count(pieces, [*key, "piece"])]
     for name in [name for name in few if name not in fixed]:
         spans = rows.groupby(name, observed=True)[time].agg(["min", "max"])
         if spans["min"].max() < spans["max"].min():  # every value is there early and late, so this is no schedule
-            cause = f"{name} changes from row to row. It could be a hyper-parameter of runs that are interleaved, or a measurement."
+            cause = f"{name} changes from row to row, as a measurement does, or a parameter of interleaved runs."
             raise AmbiguousError(cause, [{"parameters": [*fixed, name]}, {"ignore": [name]}])
     return fixed
 
@@ -73,12 +89,18 @@ def hyperparameters(runs: pd.DataFrame, setting: list[str], candidates: list[str
     """From a row for each run, whose `seed` is empty if the source has none."""
     varying = [name for name in candidates if runs[name].nunique() > 1]
     outcomes = [name for name in varying if named_as_outcome(name) and _numeric(runs[name])]
-    marked = [name for name in varying if usual_parameter(name) and (_numeric(runs[name]) or runs[name].nunique() < len(runs) or len(runs) < 4)]
+    marked = [
+        name
+        for name in varying
+        if usual_parameter(name) and (_numeric(runs[name]) or runs[name].nunique() < len(runs) or len(runs) < 4)
+    ]
     key = [*setting, "seed"]
     if runs["seed"].nunique() > 1 and count(runs, key) < len(runs):  # the same seeds were run with several values
         needed = _needed(runs, key, [name for name in varying if name in marked or not _own_to_each_seed(runs, name)])
         kept = [*dict.fromkeys([*needed, *marked])]
-        return [name for name in varying if name in kept or (name not in outcomes and follows(runs, name, setting + kept))]
+        return [
+            name for name in varying if name in kept or (name not in outcomes and follows(runs, name, setting + kept))
+        ]
 
     # The seeds cannot tell. A value that runs share was set, and one that each run has to itself was measured.
     unknown = [name for name in varying if name not in marked and name not in outcomes]

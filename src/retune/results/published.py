@@ -110,7 +110,10 @@ def _known(column: str, wanted: Sequence[str] | None, names: list[str]) -> list[
 def _tidy(frame: pd.DataFrame, agent: str, regime: str, hyperparameter: str) -> pd.DataFrame:
     frame = frame.reset_index(drop=True)
     labels = frame["sweep"].unique()
-    values = {text: label(text.removesuffix(" (default)").replace("BatchNorm", "batch").replace("LayerNorm", "layer")) for text in labels}
+    values = {
+        text: label(text.removesuffix(" (default)").replace("BatchNorm", "batch").replace("LayerNorm", "layer"))
+        for text in labels
+    }
     default = next((values[text] for text in labels if text.endswith("(default)")), "none")  # unmarked in one sweep
     table = pd.DataFrame(
         {

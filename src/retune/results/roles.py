@@ -37,7 +37,10 @@ def find_roles(frame: pd.DataFrame, options: Options, reserved: Iterable[str] = 
         matches = _surest((name for name in frame if name not in (*found.values(), *reserved)), ours)
         if len(matches) > 1:  # columns that never vary, or that say the same, leave nothing to choose
             codes = {name: pd.factorize(frame[name])[0] for name in matches}
-            matches = list({codes[name].tobytes(): name for name in reversed(matches) if codes[name].any()}.values())[::-1] or matches[:1]
+            matches = (
+                list({codes[name].tobytes(): name for name in reversed(matches) if codes[name].any()}.values())[::-1]
+                or matches[:1]
+            )
         if len(matches) > 1 and ours == "run":
             matches = [max(matches, key=lambda name: frame[name].nunique())]
         if len(matches) > 1:
@@ -59,7 +62,10 @@ def find_score(numeric: list[str], options: Options, notes: list[str]) -> tuple[
     if "score" in options.columns:
         chosen = [named(options.columns["score"], numeric)]
     else:
-        kinds = {kind: _surest([n for n in numeric if score_kind(n) == kind], "score") for kind in ("training", "evaluation", "unstated")}
+        kinds = {
+            kind: _surest([n for n in numeric if score_kind(n) == kind], "score")
+            for kind in ("training", "evaluation", "unstated")
+        }
         if options.scores:
             chosen = kinds[options.scores] or kinds["unstated"]
             if not chosen and any(kinds.values()):
@@ -69,14 +75,25 @@ def find_score(numeric: list[str], options: Options, notes: list[str]) -> tuple[
             chosen = [*sure.get("unstated", []), *(sure.get("training") or sure.get("evaluation", []))]
             chosen = [name for name in chosen if role(name) == ("score", 0)] or chosen
             if chosen and kinds["evaluation"] and chosen[0] not in kinds["evaluation"]:
-                notes.append(f"There are also evaluation returns, in {kinds['evaluation'][0]}. The option `scores` picks those.")
+                notes.append(
+                    f"There are also evaluation returns, in {kinds['evaluation'][0]}. The option `scores` picks those."
+                )
         chosen = chosen or [name for name in numeric if name.casefold() == "value"]  # as in Optuna and Dopamine
     if len(chosen) != 1:
-        likely = chosen or sorted((n for n in numeric if not (role(n) or declared(n) or bookkeeping(n))), key=numeric.index, reverse=True)
-        cause = f"The score could be any of {some(chosen)}." if chosen else f"None of {some(numeric, 12) or 'the columns'} is named as a score."
+        likely = chosen or sorted(
+            (n for n in numeric if not (role(n) or declared(n) or bookkeeping(n))), key=numeric.index, reverse=True
+        )
+        cause = (
+            f"The score could be any of {some(chosen)}."
+            if chosen
+            else f"None of {some(numeric, 12) or 'the columns'} is named as a score."
+        )
         if not likely:
             raise DataError(cause)
-        costs = [{"lower_is_better": True} if named_as_cost(name) and options.lower_is_better is None else {} for name in likely]
+        costs = [
+            {"lower_is_better": True} if named_as_cost(name) and options.lower_is_better is None else {}
+            for name in likely
+        ]
         raise AmbiguousError(cause, [fix | cost for fix, cost in zip(_choice("score", likely), costs, strict=False)])
     if named_as_cost(chosen[0]) and options.lower_is_better is None:
         cause = f"The score {chosen[0]} is named as a loss or an error, and a higher score would be taken as better."

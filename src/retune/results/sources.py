@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -16,7 +17,7 @@ from retune.results.stored import finished_runs, holds_runs
 from retune.results.table import DIRECTION, arrange, further_columns, select
 from retune.results.tidying import tidy
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 
 
 def load(
@@ -74,7 +75,11 @@ def _shape(part: Gathered) -> object:
 
 def _gather(path: Path, options: Options) -> list[Gathered]:
     if path.is_file():
-        return [from_cells(read_file(path, options), options)] if "tfevents" not in path.name else _gather(path.parent, options)
+        return (
+            [from_cells(read_file(path, options), options)]
+            if "tfevents" not in path.name
+            else _gather(path.parent, options)
+        )
     if not path.is_dir():
         raise DataError(f"There is no file or folder {path.absolute()}. A source is also `published` or `bundled`.")
     logs, files = read_folder(path, options)

@@ -60,7 +60,9 @@ def finished_runs(sources: str | Path | Sequence[str | Path], runs_dir: str | Pa
         if found.setdefault(run.description.identity, run) is not run:
             copies.append(folder.path.name)
     if unfinished:
-        notes.append(f"{len(unfinished):,} of {len(folders):,} runs are unfinished and missing here: {some(unfinished)}.")
+        notes.append(
+            f"{len(unfinished):,} of {len(folders):,} runs are unfinished and missing here: {some(unfinished)}."
+        )
     if unreadable:
         notes.append(f"{len(unreadable):,} runs cannot be read and are left out: {some(unreadable)}.")
     if copies:

@@ -21,7 +21,11 @@ LONE = ("none", "default")  # the hyper-parameter and value of a run that change
 DIRECTION = "lower_is_better"  # a further mark, which only a table of losses or errors has
 TOGETHER = "configuration"  # the hyper-parameter of runs that change several at once, as in a random search
 UNNAMED = "all"  # the agent, regime or game of a source that has only one
-ORIGIN = {"revision": "1", "protocol": "1", "code": ""}  # these keep runs apart, and have a column only where they differ from this
+ORIGIN = {
+    "revision": "1",
+    "protocol": "1",
+    "code": "",
+}  # these keep runs apart, and have a column only where they differ from this
 
 
 def further_columns(table: pd.DataFrame) -> list[str]:
@@ -70,7 +74,10 @@ def select(table: pd.DataFrame, **wanted: Any) -> pd.DataFrame:
         for value in values if isinstance(values, list | tuple) else [values]:
             # Where sources are joined, `der` also selects `der (published)`.
             plain = {entry: str(entry).rpartition(" (")[0] if column == "agent" else "" for entry in present}
-            names = [spelt_as(column, value, present), *(e for e in present if plain[e] and spelt_as(column, value, [plain[e]]))]
+            names = [
+                spelt_as(column, value, present),
+                *(e for e in present if plain[e] and spelt_as(column, value, [plain[e]])),
+            ]
             if not (names := [name for name in names if name is not None]):
                 raise DataError(f"{column}: these results have no {value!r}. They have {some(ordered(present), 30)}.")
             chosen += names
@@ -123,10 +130,11 @@ def complete_runs(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def time_axis(rows: pd.DataFrame) -> tuple[pd.Series, str]:
-    """What to plot scores against, and its name: frames for the value agents, as in their paper."""
+    """What to plot scores against, and its name: frames for the value agents in Atari, as in their paper."""
     if rows["step"].isna().any():
         return rows["iteration"], "Iteration"
-    if rows["agent"].isin(["der", "drq_eps"]).all():
+    atari = all(map(atari_name, rows["game"].unique())) if "game" in rows else rows.attrs.get("atari")
+    if atari and rows["agent"].isin(["der", "drq_eps"]).all():
         return rows["step"].astype(int) * 4, "Frames"
     return rows["step"].astype(int), "Agent steps"
 

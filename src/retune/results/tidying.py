@@ -27,7 +27,10 @@ def tidy(sources: Sequence[Gathered], options: Options) -> pd.DataFrame:
         if runs.empty:
             raise DataError(f"These results have no {options.scores} returns.")
         points = points[points["run"].isin(runs.index)]
-    long, own = "hyperparameter" in runs, runs.filter(regex=f"^{THEIRS}").rename(columns=lambda n: n.removeprefix(THEIRS))
+    long, own = (
+        "hyperparameter" in runs,
+        runs.filter(regex=f"^{THEIRS}").rename(columns=lambda n: n.removeprefix(THEIRS)),
+    )
     runs = runs.drop(columns=[THEIRS + name for name in own])
     own = own.fillna("" if long else "none")
     if len(sources) > 1:
@@ -35,7 +38,10 @@ def tidy(sources: Sequence[Gathered], options: Options) -> pd.DataFrame:
 
     lengths = [name for name in own if parameter_name(name) in RUN_LENGTHS]
     swept_length = runs["value"].where(runs["hyperparameter"].isin(RUN_LENGTHS), "") if long else ""
-    peers = groups(runs.assign(length=groups(own, lengths), swept=swept_length), ["agent", "regime", "game", "score_kind", "length", "swept"])
+    peers = groups(
+        runs.assign(length=groups(own, lengths), swept=swept_length),
+        ["agent", "regime", "game", "score_kind", "length", "swept"],
+    )
     reasons, points = _kept(runs, points, peers, exported)
     kept = reasons == ""
     if not kept.any():
@@ -46,7 +52,9 @@ def tidy(sources: Sequence[Gathered], options: Options) -> pd.DataFrame:
     parameters, defaults = _without_marks(runs, _renamed(own[chosen]))
     notes += left_out(_names(runs, parameters), reasons)
     compared = runs.pivot(columns="hyperparameter", values="value") if long and not kept.all() else parameters
-    warnings = fragile(compared.assign(agent=runs["agent"]), ~kept & ~reasons.isin(["running", "waiting", "scheduled", "pending"]))
+    warnings = fragile(
+        compared.assign(agent=runs["agent"]), ~kept & ~reasons.isin(["running", "waiting", "scheduled", "pending"])
+    )
     runs, parameters = runs[kept], parameters[kept]
     runs = runs.assign(seed=_seeds(runs, parameters, measured, sources[0].seed_column))
 
@@ -63,7 +71,9 @@ def tidy(sources: Sequence[Gathered], options: Options) -> pd.DataFrame:
     reading = [f"{source.source}: {source.reading}" if len(sources) > 1 else source.reading for source in sources[:3]]
     reading += [f"not parameters: {some(passed_over, 8)}"] * bool(passed_over)
     source = some(dict.fromkeys(source.source for source in sources), 3)
-    return arrange(table, source, notes, reading=reading, fragile=sources[0].fragile | warnings, runs=[int(kept.sum()), len(kept)])
+    about = {"reading": reading, "fragile": warnings, "runs": [int(kept.sum()), len(kept)]}
+    about |= {name: sources[0].about[name] for name in about if name in sources[0].about}
+    return arrange(table, source, notes, **about)
 
 
 def _together(sources: Sequence[Gathered]) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -73,9 +83,14 @@ def _together(sources: Sequence[Gathered]) -> tuple[pd.DataFrame, pd.DataFrame]:
     spellings: dict[str, str] = {}  # `params.lr` in one source is `lr` in another
 
     def respelt(name: str) -> str:
-        return spellings.setdefault(parameter_name(name.removeprefix(THEIRS)), name) if name.startswith(THEIRS) else name
+        return (
+            spellings.setdefault(parameter_name(name.removeprefix(THEIRS)), name) if name.startswith(THEIRS) else name
+        )
 
-    runs = [s.runs.rename(columns=respelt).set_index(s.runs.index + at).assign(source=n) for n, (s, at) in enumerate(zip(sources, offsets, strict=False))]
+    runs = [
+        s.runs.rename(columns=respelt).set_index(s.runs.index + at).assign(source=n)
+        for n, (s, at) in enumerate(zip(sources, offsets, strict=False))
+    ]
     points = [s.points.assign(run=s.points["run"] + at) for s, at in zip(sources, offsets, strict=False)]
     return pd.concat(runs), pd.concat(points, ignore_index=True)
 
@@ -83,8 +98,17 @@ def _together(sources: Sequence[Gathered]) -> tuple[pd.DataFrame, pd.DataFrame]:
 def _name_agents_after_files(runs: pd.DataFrame, own: pd.DataFrame, sources: Sequence[Gathered]) -> None:
     """Files such as ppo.csv and sac.csv name no agent, and hold the same settings and seeds."""
     unnamed = runs["agent"] == UNNAMED
-    steady = [name for name in own if own[name].groupby(runs["source"]).nunique().max() <= max(len(runs) // (2 * len(sources)), 1)]
-    twins = runs["source"].groupby(groups(runs.assign(own=groups(own, steady)), [*setting_columns(runs), "seed", "own"])).transform("nunique") > 1
+    steady = [
+        name
+        for name in own
+        if own[name].groupby(runs["source"]).nunique().max() <= max(len(runs) // (2 * len(sources)), 1)
+    ]
+    twins = (
+        runs["source"]
+        .groupby(groups(runs.assign(own=groups(own, steady)), [*setting_columns(runs), "seed", "own"]))
+        .transform("nunique")
+        > 1
+    )
     if (twins & unnamed).any() or not unnamed.all():
         runs.loc[unnamed, "agent"] = [sources[number].source.partition(".")[0] for number in runs["source"][unnamed]]
 
@@ -94,7 +118,10 @@ def _kept(runs: pd.DataFrame, points: pd.DataFrame, peers: pd.Series, exported: 
     if times and not exported:
         points = points.assign(time=times[0] if len(times) == 1 else times[0].fillna(times[1]))
         points = points.assign(time=points["time"].fillna(0)) if points["time"].hasnans else points
-        if not points["run"].is_monotonic_increasing or ((points["run"].diff() == 0) & (points["time"].diff() < 0)).any():
+        if (
+            not points["run"].is_monotonic_increasing
+            or ((points["run"].diff() == 0) & (points["time"].diff() < 0)).any()
+        ):
             points = points.sort_values(["run", "time"], kind="stable")
     return complete(runs["state"], points, peers)
 
@@ -109,7 +136,9 @@ def _renamed(parameters: pd.DataFrame) -> pd.DataFrame:
     parameters = parameters.rename(columns=parameter_name)
     for name in parameters:
         if name in COLUMNS + MARKS or list(parameters).count(name) > 1:
-            raise DataError(f"Two columns would both be called {name}. Rename one, or leave it out with the option `ignore`.")
+            raise DataError(
+                f"Two columns would both be called {name}. Rename one, or leave it out with the option `ignore`."
+            )
     return parameters
 
 
@@ -118,9 +147,15 @@ def _without_marks(runs: pd.DataFrame, parameters: pd.DataFrame) -> tuple[pd.Dat
     bare = parameters.apply(lambda column: column.str.removesuffix(_MARK)) if parameters.size else parameters
     if "value" in runs:
         marked, runs["value"] = runs["value"].str.endswith(_MARK), runs["value"].str.removesuffix(_MARK)
-        runs["is_default"] |= marked.groupby(groups(runs, ["agent", "regime", "hyperparameter", "value"])).transform("any")
+        runs["is_default"] |= marked.groupby(groups(runs, ["agent", "regime", "hyperparameter", "value"])).transform(
+            "any"
+        )
     marks = {name: (bare[name] != parameters[name]) | runs["is_default"] for name in parameters}
-    return bare, {(agent, name, value) for name in bare for agent, value in zip(runs["agent"][marks[name]], bare[name][marks[name]], strict=True)}
+    return bare, {
+        (agent, name, value)
+        for name in bare
+        for agent, value in zip(runs["agent"][marks[name]], bare[name][marks[name]], strict=True)
+    }
 
 
 def _names(runs: pd.DataFrame, parameters: pd.DataFrame) -> pd.Series:
@@ -128,7 +163,11 @@ def _names(runs: pd.DataFrame, parameters: pd.DataFrame) -> pd.Series:
     if (runs["name"] != "").all() and runs["name"].is_unique:
         return runs["name"]
     columns = pd.concat([runs[[*setting_columns(runs), "seed"]], parameters], axis=1)
-    words = [column if name in ("agent", "regime", "game") else f"{name}=" + column for name, column in columns.items() if column.nunique() > 1]
+    words = [
+        column if name in ("agent", "regime", "game") else f"{name}=" + column
+        for name, column in columns.items()
+        if column.nunique() > 1
+    ]
     return words[0].str.cat(words[1:], sep=" ") if words else "row " + runs["row"].astype(str)
 
 
@@ -139,10 +178,17 @@ def _seeds(runs: pd.DataFrame, parameters: pd.DataFrame, measured: list[str], se
         return runs.groupby(setting).cumcount()
     if (repeated := (key := groups(runs.assign(setting=setting), ["setting", "seed"])).duplicated()).any():
         second, first = runs["row"][repeated.idxmax()], runs["row"][(key == key[repeated.idxmax()]).idxmax()]
-        cause = f"{'' if isinstance(first, str) else 'Row '}{second} is a duplicate of {'' if isinstance(first, str) else 'row '}{first}: both have the same setting, parameters and seed."
+        which = (
+            f"{second} is a duplicate of {first}"
+            if isinstance(first, str)
+            else f"Row {second} is a duplicate of row {first}"
+        )
+        cause = f"{which}: both have the same setting, parameters and seed."
         if follows(runs.assign(key=key, position=runs.index), "position", ["key", "name"]):
             raise AmbiguousError(f"{cause} They can count as separate seeds.", [{"ignore": [seed_column]}])
-        raise DataError(cause + f" If one of {some(measured)} tells them apart, name it among the `parameters`." * bool(measured))
+        raise DataError(
+            cause + f" If one of {some(measured)} tells them apart, name it among the `parameters`." * bool(measured)
+        )
     seeds = runs["seed"]
     if all(seed.isdecimal() and len(seed) < 19 for seed in seeds.unique()):
         return seeds.astype("int64")

@@ -54,7 +54,9 @@ def as_plain(table: pd.DataFrame) -> str:
 
 def as_markdown(table: pd.DataFrame) -> str:
     def line(cells: list[str]) -> str:
-        return "| " + " | ".join(re.sub(r"([\\`*_\[\]<>|$&~])", r"\\\1", " ".join(cell.split())) for cell in cells) + " |"
+        return (
+            "| " + " | ".join(re.sub(r"([\\`*_\[\]<>|$&~])", r"\\\1", " ".join(cell.split())) for cell in cells) + " |"
+        )
 
     rule = ["---:" if _numeric(cells) else "---" for _, cells in table.items()]
     return "\n".join([line(list(table)), line(rule), *map(line, table.to_numpy().tolist())])
@@ -64,9 +66,14 @@ def as_latex(table: pd.DataFrame) -> str:
     """A tabular for the booktabs package."""
 
     def line(cells: list[str]) -> str:
-        texts = (unicode_to_latex(" ".join(cell.split()), unknown_char_policy="unihex", unknown_char_warning=False) for cell in cells)
+        texts = (
+            unicode_to_latex(" ".join(cell.split()), unknown_char_policy="unihex", unknown_char_warning=False)
+            for cell in cells
+        )
         texts = (re.sub(r"(?:^|(?<=[ (]))-(?=\d)", "$-$", text).replace("|", r"\textbar{}") for text in texts)
-        return "{}" * cells[0].startswith(("[", "*")) + " & ".join(texts) + r" \\"  # or it would belong to the last line's end
+        return (
+            "{}" * cells[0].startswith(("[", "*")) + " & ".join(texts) + r" \\"
+        )  # or it would belong to the last line's end
 
     sides = "".join("r" if _numeric(cells) else "l" for _, cells in table.items())
     body = [r"\toprule", line(list(table)), r"\midrule", *map(line, table.to_numpy().tolist()), r"\bottomrule"]

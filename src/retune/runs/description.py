@@ -27,7 +27,7 @@ class Description(BaseModel):
     def of(cls, config: RunConfig, **more: Any) -> Self:
         defaults = {name: value for name, value in config.defaults.items() if name not in config.roles.values()}
         origin = {"notebook": config.family, "revision": config.revision, "code": config.code}
-        return cls(**origin, **config.setting._asdict(), config=config.values, defaults=defaults, **more)  # type: ignore[arg-type]
+        return cls(**origin, **config.setting._asdict(), config=config.values, defaults=defaults, **more)
 
     @property
     def setting(self) -> Setting:
@@ -42,7 +42,9 @@ class Description(BaseModel):
     def identity(self) -> str:
         """Equal for two folders that hold the same run, whatever they are called."""
         own = {name: self.config[name] for name in self.defaults} if self.code else self.changes
-        return repr((self.notebook, self.revision, self.code, self.setting, self.config.get("agent"), sorted(own.items())))
+        return repr(
+            (self.notebook, self.revision, self.code, self.setting, self.config.get("agent"), sorted(own.items()))
+        )
 
     @property
     def steps(self) -> int:

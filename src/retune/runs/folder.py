@@ -150,7 +150,9 @@ class RunFolder:
         """result: the fields of result.json that the record lacks."""
         _write_rows(self.path / "episodes.csv.gz", [("iteration", "step", "length", "return"), *record.episodes])
         if names := list(dict.fromkeys(name for point in record.metrics for name in point)):
-            _write_rows(self.path / "metrics.csv.gz", [names, *([point.get(n) for n in names] for point in record.metrics)])
+            _write_rows(
+                self.path / "metrics.csv.gz", [names, *([point.get(n) for n in names] for point in record.metrics)]
+            )
         if record.extras:
             write_json(self.path / "extras.json", record.extras)
         scores = {name: getattr(record, name) for name in ("scores", "evaluation", "diverged_iteration")}

@@ -1,4 +1,4 @@
-"""Opening run folders and checkpoints of format 1. Nothing is rewritten: they are brought up to date as they are read."""
+"""Opening run folders and checkpoints of format 1. They are brought up to date as they are read, and not rewritten."""
 
 from typing import Any
 
@@ -25,7 +25,8 @@ _ATTENTION = {
     "max_pool": True, "conv_lstm": "between", "snapshot_period": 5, "snapshot_games": 10, "baselines": False,
 }  # fmt: skip
 _DEFAULTS: dict[str, dict[str, Any]] = {
-    "der": _VALUE | {"target_update_period": 2000, "exploration_epsilon": 0.0, "num_atoms": 51, "loss": "cross_entropy"},
+    "der": _VALUE
+    | {"target_update_period": 2000, "exploration_epsilon": 0.0, "num_atoms": 51, "loss": "cross_entropy"},
     "drq_eps": _VALUE | {"target_update_period": 1, "exploration_epsilon": 0.01, "num_atoms": 0, "loss": "huber"},
     "tda": _ATTENTION,
     "dtda": _ATTENTION,
@@ -52,5 +53,8 @@ def upgrade_checkpoint(stored: dict[str, Any], threads: int) -> dict[str, Any]:
         "iteration_start": old["iteration_start"],
         "episode_over": False,  # format 1 began the next episode before it saved
         "seconds": stored["seconds"],
-        "parts": {"env": old["console"], "agent": agent | {"threads": threads, "backend": None, "updates": [updates, updates]}},
+        "parts": {
+            "env": old["console"],
+            "agent": agent | {"threads": threads, "backend": None, "updates": [updates, updates]},
+        },
     }

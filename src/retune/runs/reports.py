@@ -31,7 +31,9 @@ def store_reports(folder: RunFolder, seconds: float) -> None:
     for name in dict.fromkeys(name for point in points for name in point if name != "step"):
         series = [{"step": point["step"], name: point[name]} for point in points if name in point]
         metrics += series[:: -(len(series) // _MOST_POINTS + 1)]  # counted from the end, so that the last is kept
-    record = Record(scores=[point["score"] for point in scored], metrics=sorted(metrics, key=lambda point: point["step"]))
+    record = Record(
+        scores=[point["score"] for point in scored], metrics=sorted(metrics, key=lambda point: point["step"])
+    )
     EventFile(folder.path).add(record.metrics)
     steps = [point["step"] for point in scored]
     folder.write_record(record, score_steps=steps, steps=steps[-1], seconds=round(seconds, 1))

@@ -83,7 +83,9 @@ class Session(Training):
 
     def _describe(self) -> None:
         custom = ["environment"] * self.env.wrapped + ["network"] * self.agent.custom_network
-        self.folder.describe(Description.of(self.config, custom=custom, environment=provenance() | self.agent.hardware()))
+        self.folder.describe(
+            Description.of(self.config, custom=custom, environment=provenance() | self.agent.hardware())
+        )
 
     def _reopen(self) -> None:
         folder, result = self.folder, self.folder.result()
@@ -97,7 +99,9 @@ class Session(Training):
         try:
             with checkpoint.load(path) as state:
                 old = "trainer" in state
-                self.restore(format_1.upgrade_checkpoint(state, self.folder.description().config["threads"]) if old else state)
+                self.restore(
+                    format_1.upgrade_checkpoint(state, self.folder.description().config["threads"]) if old else state
+                )
         except checkpoint.DamagedError as error:
             aside = path.replace(path.with_suffix(".damaged"))
             raise StorageError(
@@ -155,7 +159,9 @@ class Session(Training):
         history = self.history
         lines = [f"Stored in {self.folder.path}, after {self.step:,} steps and {self.seconds:,.0f} s."]
         if history.diverged_iteration is not None:
-            lines.append(f"The loss diverged in iteration {history.diverged_iteration}. The rest counts as random play.")
+            lines.append(
+                f"The loss diverged in iteration {history.diverged_iteration}. The rest counts as random play."
+            )
         if history.scores[-1] is not None:
             lines.append(f"Final training score: {history.scores[-1]:,.1f}")
         if history.evaluation:
@@ -167,7 +173,7 @@ class Session(Training):
 
 @contextmanager
 def _deferred_stop() -> Iterator[threading.Event]:
-    """Turn Ctrl-C and SIGTERM into a flag, so that the run stops between two steps. A second Ctrl-C stops it at once."""
+    """Have Ctrl-C and SIGTERM stop the run between two steps. A second Ctrl-C stops it at once."""
     stop = threading.Event()
 
     def asked(number: int, _frame: Any) -> None:

@@ -60,7 +60,7 @@ class Training:
         self.step, self.seconds = 0, 0.0
         self.episode_over = True  # of a single environment: whether the loop must reset it
         self.pause_at: float = math.inf  # a step at which the loop ends early, for tests and benchmarks
-        self._iteration_start = 0
+        self._iteration_start, self._clock = 0, 0.0
         self._ended: list[Episode] = []
         self._logged: defaultdict[str, list[float]] = defaultdict(list)
         self._mark_time()
@@ -107,14 +107,17 @@ class Training:
     def evaluate(self) -> None:
         """Play the evaluation episodes, unless the run has them already."""
         if not self.trained:
-            raise ConfigError(f"Training stopped at step {self.step:,}, before its end, so there is nothing to evaluate.")
+            raise ConfigError(
+                f"Training stopped at step {self.step:,}, before its end, so there is nothing to evaluate."
+            )
         if not self.finished:
             self.history.evaluation = self.agent.evaluate(tick=self.tick)
 
     def tick(self) -> None:
         """A point at which the state is whole."""
-        last, self._clock = self._clock, time.monotonic()
-        self.seconds += self._clock - last
+        now = time.monotonic()
+        self.seconds += now - self._clock
+        self._clock = now
 
     def _mark_time(self) -> None:
         self._clock = time.monotonic()

@@ -72,9 +72,10 @@ def _numbers(values: Any) -> list[float | None]:
 
 def _panels(curves: pd.DataFrame, by: str, split: list[str]) -> list[dict[str, Any]]:
     keys, panels = ["agent", "regime", *split, "hyperparameter", by], []
-    curves = pd.DataFrame(curves)  # without the attrs, which pandas would copy for every group
+    times, label = time_axis(curves)
+    curves = pd.DataFrame(curves).assign(time=times)  # without the attrs, which pandas would copy for every group
     for key, rows in curves.groupby(keys):
-        described, (x, label) = dict(zip(keys, key, strict=True)), time_axis(rows)
+        described, x = dict(zip(keys, key, strict=True)), rows["time"]
         columns = {name: rows[name].to_numpy() for name in ("estimate", "low", "high", "seeds", "is_default")}
         series = [
             {"value": value, "default": bool(columns["is_default"][at].any()), "x": x.to_numpy()[at].tolist()}
@@ -95,7 +96,10 @@ def _report(finals: pd.DataFrame, across: str, **scale: Any) -> dict[str, Any]:
     reading, shown = thc_reading(report), []
     heads = list(reading.table.loc[:, "hyperparameter":])
     for row, cells in zip(rows, reading.table[heads].to_numpy().tolist(), strict=True):
-        entry = {name: row[name] for name in report.columns[len(fixed) :]} | {"setting": _setting(row, telling), "cells": cells}
+        entry = {name: row[name] for name in report.columns[len(fixed) :]} | {
+            "setting": _setting(row, telling),
+            "cells": cells,
+        }
         if (own := behind.get(tuple(row[column] for column in (*fixed, "hyperparameter")))) is not None:
             settings, values = own[across].unique(), own["value"].unique()
             grid = own["rank"].to_numpy().reshape(len(settings), len(values)).tolist()
@@ -106,10 +110,15 @@ def _report(finals: pd.DataFrame, across: str, **scale: Any) -> dict[str, Any]:
             }
         shown.append(entry)
     described = {"across": across, "guide": reading.below[0], "heads": heads, "rows": shown}
-    return described | {"comparable": bool(report["thc"].notna().any()), "advice": _advice(finals, across, rows, shown, **scale)}
+    return described | {
+        "comparable": bool(report["thc"].notna().any()),
+        "advice": _advice(finals, across, rows, shown, **scale),
+    }
 
 
-def _advice(finals: pd.DataFrame, across: str, rows: list[dict[str, Any]], shown: list[dict[str, Any]], **scale: Any) -> dict[str, Any]:
+def _advice(
+    finals: pd.DataFrame, across: str, rows: list[dict[str, Any]], shown: list[dict[str, Any]], **scale: Any
+) -> dict[str, Any]:
     """The verdicts that go with each of a THC report's settings. In a grid, many settings share theirs."""
     if set(finals["hyperparameter"]) <= {LONE[0], across}:
         return {"heads": [], "rows": [], "settings": [], "guide": ""}
@@ -120,7 +129,13 @@ def _advice(finals: pd.DataFrame, across: str, rows: list[dict[str, Any]], shown
     keys = {entry["setting"]: tuple(row[name] for name in fixed) for row, entry in zip(rows, shown, strict=True)}
     return {
         "heads": list(table),
-        "rows": [{"cells": cells, "sentence": said} for cells, said in zip(table.to_numpy().tolist(), advice["advice"], strict=True)],
-        "settings": [[setting, np.asarray(places.get(key if len(key) > 1 else key[0], []), int).tolist()] for setting, key in keys.items()],
+        "rows": [
+            {"cells": cells, "sentence": said}
+            for cells, said in zip(table.to_numpy().tolist(), advice["advice"], strict=True)
+        ],
+        "settings": [
+            [setting, np.asarray(places.get(key if len(key) > 1 else key[0], []), int).tolist()]
+            for setting, key in keys.items()
+        ],
         "guide": " ".join(reading.below),
     }

@@ -47,33 +47,56 @@ def advise(
     for key, runs in study.comparisons():
         if key["hyperparameter"] != LONE[0]:
             row = key | _advice(runs, study, min_gain, seed)
-            failing = [table.attrs.get("fragile", {}).get(agent, {}).get(key["hyperparameter"]) for agent in runs["agent"].unique()]
+            failing = [
+                table.attrs.get("fragile", {}).get(agent, {}).get(key["hyperparameter"])
+                for agent in runs["agent"].unique()
+            ]
             rows.append(row | {"advice": " ".join([row["advice"], *filter(None, failing)])})
     if not rows:
-        raise DataError("No hyper-parameter varies in these runs, so there is nothing to advise on. `compare` ranks their agents.")
-    advice = pd.DataFrame(rows, columns=[*study.fixed, "hyperparameter", "verdict", "default", "best", *_NUMBERS, *_COUNTS, *_WORDS])
+        raise DataError(
+            "No hyper-parameter varies in these runs, so there is nothing to advise on. `compare` ranks their agents."
+        )
+    advice = pd.DataFrame(
+        rows, columns=[*study.fixed, "hyperparameter", "verdict", "default", "best", *_NUMBERS, *_COUNTS, *_WORDS]
+    )
     advice = advice.astype(dict.fromkeys(_NUMBERS, float) | dict.fromkeys(_COUNTS, "Int64"))
     advice = advice.fillna(dict.fromkeys(["default", "best", *_WORDS], ""))
-    order = advice.assign(urgency=advice["verdict"].map(VERDICTS.index), gain=-advice[["gain_once", "gain_retune"]].max(axis=1))
+    order = advice.assign(
+        urgency=advice["verdict"].map(VERDICTS.index), gain=-advice[["gain_once", "gain_retune"]].max(axis=1)
+    )
     advice = advice.loc[order.sort_values([*study.fixed, "urgency", "gain"]).index].reset_index(drop=True)
-    notes = [*study.notes, *[f"Each hyper-parameter's scores are averaged over the grid of the others ({some(study.averaged)})."] * bool(study.averaged)]
-    advice.attrs = table.attrs | {"notes": notes, "across": study.across, "min_gain": min_gain, "scale": study.scale.name}
+    notes = [
+        *study.notes,
+        *[f"Each hyper-parameter's scores are averaged over the grid of the others ({some(study.averaged)})."]
+        * bool(study.averaged),
+    ]
+    advice.attrs = table.attrs | {
+        "notes": notes,
+        "across": study.across,
+        "min_gain": min_gain,
+        "scale": study.scale.name,
+    }
     return advice
 
 
-def verdict_of(found: Gains, min_gain: float) -> str:
-    def clear(gain: Gain) -> bool:
-        return gain.low > 0 and gain.estimate >= min_gain
+def _clear(gain: Gain, min_gain: float) -> bool:
+    """Clearly above zero, and worth having."""
+    return bool(gain.low > 0 and gain.estimate >= min_gain)
 
-    if clear(found.retune) or clear(found.once):
-        return "retune" if clear(found.retune) else "change"
+
+def verdict_of(found: Gains, min_gain: float) -> str:
+    if _clear(found.retune, min_gain):
+        return "retune"
+    if _clear(found.once, min_gain):
+        return "change"
     return "unknown" if found.retune.high >= min_gain or found.once.high >= min_gain else "keep"
 
 
 def seeds_needed(found: Gains, seeds: int, min_gain: float) -> int:
     """About how many would shrink each open interval to one side: clear of zero, or below what is worth having."""
     factors = [
-        (gain.estimate - gain.low) / max(gain.estimate if gain.estimate >= min_gain else min_gain - max(gain.estimate, 0), min_gain / 2)
+        (gain.estimate - gain.low)
+        / max(gain.estimate if gain.estimate >= min_gain else min_gain - max(gain.estimate, 0), min_gain / 2)
         for gain in (found.once, found.retune)
         if gain.high >= min_gain
     ]
@@ -92,23 +115,26 @@ def _advice(runs: pd.DataFrame, study: Study, min_gain: float, seed: int) -> dic
     scores = per_seed(compared.scores)
     found, means = gains(scores, compared.defaults, seed), np.nanmean(scores, -1)
     verdict, best = verdict_of(found, min_gain), compared.values[int(means.mean(0).argmax())]
-    default = "" if compared.defaults is None else ", ".join(compared.values[at] for at in dict.fromkeys(compared.defaults))
+    default = (
+        "" if compared.defaults is None else ", ".join(compared.values[at] for at in dict.fromkeys(compared.defaults))
+    )
     needed = seeds_needed(found, compared.seeds, min_gain) if verdict == "unknown" else None
     winners = _winners(compared, found, means, best, min_gain) if verdict == "retune" else []
-    where = f"each {study.across}"
+    once, where = f"from {default} to {best}, which gains {found.once.estimate:.2g}", f"each {study.across}"
     sentences = {
-        "retune": f"Tune it again in {where}, which gains {found.retune.estimate:.2g} over {best} everywhere. Use {some(winners, 4)}.",
-        "change": f"Change it once, from {default} to {best}, which gains {found.once.estimate:.2g}. Retuning in {where} adds nothing clear.",
+        "retune": f"Tune it again in {where}, which gains {found.retune.estimate:.2g} over using {best} everywhere. "
+        f"Use {some(winners, 4)}."
+        + f" Most of all, change the default {once}."
+        * _clear(found.once, max(min_gain, found.retune.estimate)),
+        "change": f"Change it once, {once}. Retuning in {where} adds nothing clear.",
         "keep": f"Keep the default, {default}." if default else f"Use {best} everywhere.",
         "unknown": f"These runs cannot tell. About {needed} seeds would. So far {best} is best.",
     }
-    if verdict == "retune" and found.once.low > 0 and found.once.estimate >= min_gain:
-        sentences["retune"] += f" First of all, change the default from {default} to {best}, which gains {found.once.estimate:.2g}."
     if alone:
-        verdict = "change" if verdict == "change" else "unknown"
-        sentences["change"] = f"Change it from {default} to {best}, which gains {found.once.estimate:.2g} in the one {study.across} here."
-        sentences["unknown"] = f"These runs cannot tell, since they have only one {study.across}. In it, {best} is best so far."
-        found, needed = found._replace(retune=Gain(np.nan, np.nan, np.nan)), None
+        verdict, needed = "change" if verdict == "change" else "unknown", None
+        found = found._replace(retune=Gain(np.nan, np.nan, np.nan))
+        sentences["change"] = f"Change it {once} in the one {study.across} here."
+        sentences["unknown"] = f"These runs have only one {study.across}, so they cannot tell. So far {best} is best."
     numbers = found.once.estimate, found.retune.estimate, *found.once[1:], *found.retune[1:], *_iqms(compared, scores)
     return (
         {"verdict": verdict, "default": default, "best": best}
@@ -123,7 +149,9 @@ def _winners(compared: Cube, found: Gains, means: np.ndarray, best: str, min_gai
     gain, low = found.by_setting.T
     own = [compared.values[at] for at in means.argmax(1)]
     others = [at for at in np.argsort(-gain, kind="stable") if own[at] != best]
-    named = [at for at in others if low[at] > 0 and gain[at] >= min_gain] or [at for at in others if gain[at] > 0] or others
+    named = (
+        [at for at in others if low[at] > 0 and gain[at] >= min_gain] or [at for at in others if gain[at] > 0] or others
+    )
     return [f"{own[at]} in {compared.settings[at]}" for at in named]
 
 

@@ -15,7 +15,7 @@ DRAWS = 2000
 
 
 @contextmanager
-def _global_seed(seed: int) -> Iterator[None]:
+def global_seed(seed: int) -> Iterator[None]:
     """rliable ignores its `random_state` and draws from NumPy's global generator."""
     state = np.random.get_state()  # noqa: NPY002
     np.random.seed(seed)  # noqa: NPY002
@@ -42,14 +42,16 @@ def rliable_estimates(scores: np.ndarray, draws: int = DRAWS, seed: int = 0) -> 
         metrics.aggregate_median,
         metrics.aggregate_optimality_gap,
     )
-    with _global_seed(seed):
+    with global_seed(seed):
         points, ends = library.get_interval_estimates(
             {"scores": scores.T}, lambda sample: np.array([function(sample) for function in functions]), reps=draws
         )
     return np.vstack([points["scores"], ends["scores"]])
 
 
-def aggregates(table: pd.DataFrame, *, reference: Reference = None, normalise: str = "auto", draws: int = DRAWS, seed: int = 0) -> pd.DataFrame:
+def aggregates(
+    table: pd.DataFrame, *, reference: Reference = None, normalise: str = "auto", draws: int = DRAWS, seed: int = 0
+) -> pd.DataFrame:
     """The four metrics of each value's normalised final scores, over the games that all of its sweep's values have."""
     finals = final_scores(table)
     scale = scale_for(finals, reference, normalise)

@@ -29,13 +29,15 @@ def improvement(first: np.ndarray, second: np.ndarray, draws: int = DRAWS, seed:
     return np.array([np.mean(chances), *ends])
 
 
-def compare(table: pd.DataFrame, *, reference: Reference = None, normalise: str = "auto", draws: int = DRAWS, seed: int = 0) -> pd.DataFrame:
+def compare(
+    table: pd.DataFrame, *, reference: Reference = None, normalise: str = "auto", draws: int = DRAWS, seed: int = 0
+) -> pd.DataFrame:
     """Each agent's IQM, mean, median and optimality gap, and its probability of improvement `over` each other agent.
 
     The agents come best first, by IQM. The intervals are 95% stratified bootstrap intervals. `attrs["notes"]` says what
     was left out to put the agents on an equal footing.
     """
-    rows, notes = [], []
+    rows, notes = [], list[str]()
     for contest in contests(table, reference, normalise):
         scores, sign, notes = contest.scores(), contest.scale.sign, [*notes, *contest.notes]
         ranked = sorted(scores, key=lambda agent: -bootstrap.estimates(scores[agent], draws=0)[0])
@@ -45,7 +47,21 @@ def compare(table: pd.DataFrame, *, reference: Reference = None, normalise: str 
                 estimate, *ends = sign * bootstrap.estimates(scores[agent], metric, draws, seed)
                 rows.append((contest.regime, agent, metric, estimate, *ends[::sign], "", *sizes[agent]))
         for agent, other in itertools.combinations(ranked, 2):
-            rows.append((contest.regime, agent, IMPROVEMENT, *improvement(scores[agent], scores[other], draws, seed), other, *sizes[agent]))
-    result = pd.DataFrame(rows, columns=["regime", "agent", "metric", "estimate", "low", "high", "over", "games", "runs"])
-    result.attrs = table.attrs | {"notes": list(dict.fromkeys(notes)), "scale": contest.scale.name if sign > 0 else "score (lower is better)"}
+            rows.append(
+                (
+                    contest.regime,
+                    agent,
+                    IMPROVEMENT,
+                    *improvement(scores[agent], scores[other], draws, seed),
+                    other,
+                    *sizes[agent],
+                )
+            )
+    result = pd.DataFrame(
+        rows, columns=["regime", "agent", "metric", "estimate", "low", "high", "over", "games", "runs"]
+    )
+    result.attrs = table.attrs | {
+        "notes": list(dict.fromkeys(notes)),
+        "scale": contest.scale.name if sign > 0 else "score (lower is better)",
+    }
     return result

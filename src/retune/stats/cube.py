@@ -78,7 +78,9 @@ def cube(rows: pd.DataFrame, across: str, averaged: Sequence[str] = (), least_se
     # Games must be the same in every setting. A grid's other values need only be the same for the values compared.
     whole = whole if across == "game" else np.broadcast_to(whole.all(0), whole.shape)
     if not whole.any(1).all():
-        raise IncomparableError(f"no {'part of the grid' if averaged else 'game'} has two seeds of every value in every {across}")
+        raise IncomparableError(
+            f"no {'part of the grid' if averaged else 'game'} has two seeds of every value in every {across}"
+        )
     if not whole.all():
         notes.append(f"without {some(np.array(games)[~whole.all(0)])}, where a cell has fewer than two seeds")
     kept = np.where(whole[:, None, :, None], scores[kept_settings][:, kept_values], np.nan)[:, :, whole.any(0)]
@@ -86,4 +88,6 @@ def cube(rows: pd.DataFrame, across: str, averaged: Sequence[str] = (), least_se
     marked = rows[rows["is_default"]].groupby(across)["value"].unique()
     own = [marked.get(setting, []) for setting in settings]
     known = all(len(default) == 1 and default[0] in values for default in own)
-    return Cube(kept, settings, values, notes, np.array([values.index(default[0]) for default in own]) if known else None)
+    return Cube(
+        kept, settings, values, notes, np.array([values.index(default[0]) for default in own]) if known else None
+    )

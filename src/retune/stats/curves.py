@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from retune.games import atari_name
 from retune.results.table import complete_runs, further_columns, one_kind
 from retune.stats import bootstrap
 from retune.stats.aggregates import shared_games
@@ -52,5 +53,5 @@ def aggregate_curves(normalised: pd.DataFrame, metrics: Sequence[str] = ("IQM",)
                 parts.append(pd.DataFrame(described | {"metric": metric} | numbers)[seeds > 0])
     columns = [*keys, "value", "is_default", "iteration", "step", "games", "seeds", "metric", "estimate", "low", "high"]
     curves = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=columns)
-    curves.attrs = normalised.attrs | {"notes": notes}
+    curves.attrs = normalised.attrs | {"notes": notes, "atari": all(map(atari_name, normalised["game"].unique()))}
     return curves

@@ -46,7 +46,9 @@ def tuned(scores: np.ndarray, games: int | Sequence[int], seeds: int, seed: int 
     test = np.arange(DRAWS - DRAWS % slots or slots) % slots  # each seed is held out equally often
     by_seed = (rng.random((len(test), slots)) + (np.arange(slots) == test[:, None])).argsort().argsort() < seeds
     drawn = rng.random((len(test), count)).argsort().argsort()
-    by_game = drawn < games if isinstance(games, int) else np.broadcast_to(np.isin(np.arange(count), games), drawn.shape)
+    by_game = (
+        drawn < games if isinstance(games, int) else np.broadcast_to(np.isin(np.arange(count), games), drawn.shape)
+    )
     merit = ((by_game @ scores.reshape(count, -1)).reshape(len(test), -1, slots) * by_seed[:, None]).sum(-1)
     return float((choose(merit) * scores.mean(0).T[test]).sum(-1).mean())
 
@@ -78,7 +80,12 @@ def _trials(sweep: Sweep, named: Sequence[int] | None, seed: int) -> list[dict[s
 
 
 def tuning_loss(
-    table: pd.DataFrame, games: Sequence[str] | None = None, *, reference: Reference = None, normalise: str = "auto", seed: int = 0
+    table: pd.DataFrame,
+    games: Sequence[str] | None = None,
+    *,
+    reference: Reference = None,
+    normalise: str = "auto",
+    seed: int = 0,
 ) -> pd.DataFrame:
     """For each hyper-parameter and each number of random games and of seeds to tune on:
 
@@ -134,7 +141,13 @@ def telling_games(sweeps: Sequence[np.ndarray], size: int) -> list[int] | None:
 
 
 def budget(
-    table: pd.DataFrame, runs: int, *, min_gain: float = MIN_GAIN, reference: Reference = None, normalise: str = "auto", seed: int = 0
+    table: pd.DataFrame,
+    runs: int,
+    *,
+    min_gain: float = MIN_GAIN,
+    reference: Reference = None,
+    normalise: str = "auto",
+    seed: int = 0,
 ) -> pd.DataFrame:
     """How to spend so many runs on a like agent: which hyper-parameters to try first, on how many games and seeds.
 
@@ -151,7 +164,16 @@ def budget(
         telling = {size: telling_games(alike, size) for size in {trial["games"] for trial in plan}}
         for trial in plan:
             chosen = telling[trial["games"]]
-            plans.append(trial | {"tune_on": ", ".join(games[at] for at in chosen) if chosen else "all" if trial["games"] == len(games) else "any"})
+            plans.append(
+                trial
+                | {
+                    "tune_on": ", ".join(games[at] for at in chosen)
+                    if chosen
+                    else "all"
+                    if trial["games"] == len(games)
+                    else "any"
+                }
+            )
     result = pd.DataFrame(plans, columns=[*study.fixed, "hyperparameter", "games", "seeds", "runs", "gain", "tune_on"])
     result.attrs = table.attrs | {"notes": study.notes, "budget": runs, "min_gain": min_gain}
     return result

@@ -56,7 +56,9 @@ def policies(scores: np.ndarray, defaults: np.ndarray | None) -> np.ndarray:
     defaults: [settings], the position of each one's default value.
     """
     others, held_out = folds(scores)
-    shared, own = ((weights * held_out).sum(-1).mean(-2) for weights in (choose(others.mean(-2, keepdims=True)), choose(others)))
+    shared, own = (
+        (weights * held_out).sum(-1).mean(-2) for weights in (choose(others.mean(-2, keepdims=True)), choose(others))
+    )
     kept = held_out.mean(-3)[..., np.arange(scores.shape[-3]), defaults] if defaults is not None else shared * np.nan
     return np.stack([kept, shared, own], -2)
 
@@ -75,7 +77,9 @@ def gains(scores: np.ndarray, defaults: np.ndarray | None = None, seed: int = 0)
     deviations = np.sqrt((squares + _PRIOR_SEEDS * pooled[:, None]) / (counts - 1 + _PRIOR_SEEDS))
 
     rng, simulated = np.random.default_rng(seed), []
-    for batch in np.array_split(np.arange(SIMULATIONS), min(SIMULATIONS * scores.size // _CELLS_AT_ONCE + 1, SIMULATIONS)):
+    for batch in np.array_split(
+        np.arange(SIMULATIONS), min(SIMULATIONS * scores.size // _CELLS_AT_ONCE + 1, SIMULATIONS)
+    ):
         noise = rng.standard_normal((len(batch), *scores.shape)) + scores * 0  # keeps the gaps
         simulated.append(np.diff(policies(means[..., None] + deviations[..., None] * noise, defaults), axis=-2))
     spread, found = np.concatenate(simulated), np.diff(policies(scores, defaults), axis=0)
@@ -85,5 +89,8 @@ def gains(scores: np.ndarray, defaults: np.ndarray | None = None, seed: int = 0)
     least = _LEAST_ERROR * np.sqrt(2 * (pooled / counts.min(1)).sum()) / len(scores)
     radii = stdtrit(together, 0.975) * np.maximum(spread.mean(-1).std(0), least)
     # With enough seeds, tuning cannot lose. So an interval reaches up to zero, however much these few seeds lost.
-    once, retune = (Gain(gain, gain - radius, float(np.maximum(gain + radius, 0))) for gain, radius in zip(found.mean(-1), radii, strict=True))
+    once, retune = (
+        Gain(gain, gain - radius, float(np.maximum(gain + radius, 0)))
+        for gain, radius in zip(found.mean(-1), radii, strict=True)
+    )
     return Gains(once, retune, np.stack([found[1], found[1] - stdtrit(freedom, 0.975) * spread[:, 1].std(0)], 1))

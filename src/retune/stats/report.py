@@ -7,12 +7,12 @@ import pandas as pd
 
 from retune.errors import DataError
 from retune.results.normalise import Reference
-from retune.stats.gains import gains, per_seed
-from retune.stats.study import Study
 from retune.stats.cube import IncomparableError, cube
+from retune.stats.gains import gains, per_seed
 from retune.stats.intervals import KINDS, default_kind, intervals
 from retune.stats.noise import SHUFFLES, cached_noise_floor
 from retune.stats.ranks import interval_ranks, kendall_w, pairwise_thc, thc_score
+from retune.stats.study import Study
 
 MEASURES = [
     "thc", "noise_median", "noise_95", "pairwise_thc", "kendall_w", "cost", "cost_low", "cost_high",
@@ -66,7 +66,13 @@ def _measure(study: Study, rows: pd.DataFrame, kind: str, shuffles: int, seed: i
     ranks = interval_ranks(low, high)
     floor = cached_noise_floor(scores, kind, shuffles, seed) if shuffles else (np.nan, np.nan)
     measures = (
-        *(float(thc_score(ranks)), *floor, pairwise_thc(ranks), kendall_w(centre), *gains(per_seed(scores), seed=seed).retune),
+        *(
+            float(thc_score(ranks)),
+            *floor,
+            pairwise_thc(ranks),
+            kendall_w(centre),
+            *gains(per_seed(scores), seed=seed).retune,
+        ),
         *(len(compared.values), len(compared.settings), compared.seeds, "; ".join(compared.notes)),
     )
     return dict(zip(MEASURES, measures, strict=True))

@@ -13,7 +13,9 @@ from retune.results.table import ORIGIN, final_scores, further_columns, one_kind
 class Study:
     """With `over_grid`, a grid's other hyper-parameters are not held fixed, and are listed in `averaged`."""
 
-    def __init__(self, table: pd.DataFrame, across: str, reference: Reference, normalise: str, *, over_grid: bool = False) -> None:
+    def __init__(
+        self, table: pd.DataFrame, across: str, reference: Reference, normalise: str, *, over_grid: bool = False
+    ) -> None:
         columns = ["game", "agent", "regime", *further_columns(table)]
         self.across = across if across in columns else meaning(across.removesuffix("s")) or parameter_name(across)
         if self.across not in columns:

@@ -37,7 +37,9 @@ class Reading:
         if "note" in table:  # long, and often the same, so they go below
             notes = {note: f"[{number}]" for number, note in enumerate(filter(None, table["note"].unique()), 1)}
             table = table.assign(note=table["note"].map(notes).fillna("")) if notes else table.drop(columns="note")
-        answers = "\n".join(textwrap.fill(text, 110, subsequent_indent="    ", break_on_hyphens=False) for text in self.answers)
+        answers = "\n".join(
+            textwrap.fill(text, 110, subsequent_indent="    ", break_on_hyphens=False) for text in self.answers
+        )
         marks = "\n".join(textwrap.fill(f"{mark} {note}", 110) for note, mark in notes.items())
         below = "\n".join(textwrap.fill(text, 110) for text in self.below)
         return "\n\n".join(filter(None, [self.heading, as_plain(table) if len(table) else "", marks, answers, below]))
@@ -53,7 +55,9 @@ class Reading:
 
 
 def _show(frame: pd.DataFrame, form: str, *columns: str) -> list[str]:
-    return ["-" if any(map(pd.isna, row)) else form.format(*row) for row in frame[list(columns)].itertuples(index=False)]
+    return [
+        "-" if any(map(pd.isna, row)) else form.format(*row) for row in frame[list(columns)].itertuples(index=False)
+    ]
 
 
 def _interval(frame: pd.DataFrame, *columns: str) -> list[str]:
@@ -79,7 +83,9 @@ def thc_reading(report: pd.DataFrame) -> Reading:
             "note": report["note"],
         }
     )
-    return Reading(f"Do the values rank alike in another {report.attrs['across']}?", table, [_THC_GUIDE.format(**report.attrs)])
+    return Reading(
+        f"Do the values rank alike in another {report.attrs['across']}?", table, [_THC_GUIDE.format(**report.attrs)]
+    )
 
 
 def advice_reading(advice: pd.DataFrame) -> Reading:
@@ -91,41 +97,69 @@ def advice_reading(advice: pd.DataFrame) -> Reading:
         seeds=_show(advice, "{}", "seeds"),
         note=advice["note"],
     )
-    answers = [f"{' '.join(filter(None, label))}: {sentence}" for label, sentence in zip(labels.to_numpy(), advice["advice"], strict=True)]
+    answers = [
+        f"{' '.join(filter(None, label))}: {sentence}"
+        for label, sentence in zip(labels.to_numpy(), advice["advice"], strict=True)
+    ]
     grid = [note for note in advice.attrs["notes"] if note.startswith(("Each hyper-parameter", "The "))]
-    return Reading(f"What should you do in another {advice.attrs['across']}?", table, [_ADVICE_GUIDE.format(**advice.attrs), *grid], answers)
+    return Reading(
+        f"What should you do in another {advice.attrs['across']}?",
+        table,
+        [_ADVICE_GUIDE.format(**advice.attrs), *grid],
+        answers,
+    )
 
 
 def tuning_loss_reading(losses: pd.DataFrame) -> Reading:
     named, fixed = losses.attrs["named"], telling_columns(losses)
     below = [
-        "The loss is in normalised score over all games, on a held-out seed, against choosing one value on all games and "
-        "all other seeds. Below zero, these games happened to choose better.",
+        "The loss is in normalised score over all games, on a held-out seed, against choosing one value on all games "
+        "and all other seeds. Below zero, these games happened to choose better.",
         *(note for note in losses.attrs["notes"] if note.startswith("Left out")),
     ]
     if named:
-        shown = losses[losses["seeds"] == losses.groupby([*held_fixed(losses), "hyperparameter"])["seeds"].transform("max")]
+        shown = losses[
+            losses["seeds"] == losses.groupby([*held_fixed(losses), "hyperparameter"])["seeds"].transform("max")
+        ]
         numbers = {"loss": "loss", f"with {len(named)} random": "loss_random", "gain over the default": "gain"}
-        table = _labels(losses).loc[shown.index].assign(seeds=shown["seeds"].astype(str), **{n: _show(shown, "{:z.3f}", c) for n, c in numbers.items()})
+        table = (
+            _labels(losses)
+            .loc[shown.index]
+            .assign(seeds=shown["seeds"].astype(str), **{n: _show(shown, "{:z.3f}", c) for n, c in numbers.items()})
+        )
         return Reading(f"What is lost by tuning on {', '.join(named)}?", table, below)
-    means = losses.pivot_table("loss", [*fixed, "games"], "seeds")
-    table = means.index.to_frame(index=False).astype(str).assign(**{f"{n} seed{'s' * (n > 1)}": _show(means, "{:z.3f}", n) for n in means})
+    every = losses["games"] == losses.groupby([*held_fixed(losses), "hyperparameter"])["games"].transform("max")
+    means = losses.assign(games=losses["games"].mask(every, 10**9)).pivot_table("loss", [*fixed, "games"], "seeds")
+    table = (
+        means.index.to_frame(index=False)
+        .astype(str)
+        .replace({"games": {str(10**9): "all"}})
+        .assign(**{f"{n} seed{'s' * (n > 1)}": _show(means, "{:z.3f}", n) for n in means})
+    )
     return Reading("What is lost by tuning on a few random games? The mean over the hyper-parameters:", table, below)
 
 
 def budget_reading(plan: pd.DataFrame) -> Reading:
-    table = _labels(plan).join(plan[["games", "seeds", "runs"]].astype(str)).assign(gain=_show(plan, "{:z.3f}", "gain"), **{"tune on": plan["tune_on"]})
+    table = (
+        _labels(plan)
+        .join(plan[["games", "seeds", "runs"]].astype(str))
+        .assign(gain=_show(plan, "{:z.3f}", "gain"), **{"tune on": plan["tune_on"]})
+    )
     guide = (
-        "In the order in which to try them, each with all of its values. gain: over the default, in normalised score on "
-        "held-out seeds; the gains do not add up. Games are named only where such a choice beat random games on held-out "
-        "hyper-parameters."
+        "In the order in which to try them, each with all of its values. gain: over the default, in normalised "
+        "score on held-out seeds; the gains do not add up. Games are named only where such a choice beat random games "
+        "on held-out hyper-parameters."
     )
     nothing = f"No tuning within that budget is expected to gain {plan.attrs['min_gain']:g}."
     return Reading(f"How should you spend {plan.attrs['budget']:,} runs?", table, [guide if len(plan) else nothing])
 
 
 def sensitivity_reading(result: pd.DataFrame) -> Reading:
-    fixed = [name for name in result.columns[: result.columns.get_loc("per_setting")] if not result[name].isin(["all", ""]).all()]
+    fixed = [
+        name
+        for name in result.columns[: result.columns.get_loc("per_setting")]
+        if not result[name].isin(["all", ""]).all()
+    ]
     table = result[fixed].assign(
         **{name.replace("_", "-"): _show(result, "{:z.3f}", name) for name in ("per_setting", "shared", "sensitivity")},
         **{"held out": _interval(result, "held_out_sensitivity", "held_out_low", "held_out_high")},
@@ -138,9 +172,9 @@ def sensitivity_reading(result: pd.DataFrame) -> Reading:
         for _, row in result[result["best"] != ""].iterrows()
     ]
     guide = (
-        f"per-setting: the mean {result.attrs['scale']} with each game's best configuration. shared: with the best single "
-        "one. sensitivity: their difference (Adkins et al. 2024). It counts luck as gain; held out does not, and has a "
-        "95% interval."
+        f"per-setting: the mean {result.attrs['scale']} with each game's best configuration. shared: with the best "
+        "single one. sensitivity: their difference (Adkins et al. 2024). It counts luck as gain; held out does not, "
+        "and has a 95% interval."
     )
     return Reading("How much does each agent depend on tuning in every game?", table, [guide], answers)
 
@@ -149,11 +183,14 @@ def comparison_reading(result: pd.DataFrame) -> Reading:
     fixed = ["regime"] * bool((result["regime"] != "all").any())
     cells = result.assign(text=_interval(result, "estimate", "low", "high"))
     chances, metrics = cells[cells["metric"] == IMPROVEMENT], cells[cells["metric"] != IMPROVEMENT]
-    table = metrics.pivot_table("text", [*fixed, "agent", "games", "runs"], "metric", "first", sort=False).reset_index().astype(str)
+    table = (
+        metrics.pivot_table("text", [*fixed, "agent", "games", "runs"], "metric", "first", sort=False)
+        .reset_index()
+        .astype(str)
+    )
     answers = [
-        f"{f'{row.regime}: ' * bool(fixed)}a run of {row.agent} beats one of {row.over} with probability {row.text}."
+        f"{f'{row.regime}: ' * bool(fixed)}A run of {row.agent} beats one of {row.over} with probability {row.text}."
         for row in chances.itertuples()
     ]
     guide = f"The {result.attrs['scale']}, with 95% stratified bootstrap intervals. runs: the fewest in any game."
-    answers = [text[0].upper() + text[1:] for text in answers]
     return Reading("Which agent is better?", table.rename_axis(columns=None), [guide, *result.attrs["notes"]], answers)

@@ -89,7 +89,9 @@ def read_filter(notebook: TrainingNotebook, only: Mapping[str, Any]) -> Choices:
     """Values that runs must have. `hyperparameter` picks among the entries of `vary`."""
     picked = _choices(notebook, {name: values for name, values in only.items() if name != "hyperparameter"})
     if "hyperparameter" in only:
-        picked["hyperparameter"] = [_known(str(name), notebook.parameters()) for name in _listed(only["hyperparameter"])]
+        picked["hyperparameter"] = [
+            _known(str(name), notebook.parameters()) for name in _listed(only["hyperparameter"])
+        ]
     return picked
 
 

@@ -49,7 +49,9 @@ class Job:
         environment = os.environ | dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(threads(config)))
         environment |= {SWEPT_CODE: config.code or config.baseline_code, WORKING_FOLDER: str(Path.cwd())}
         search = [str(self.notebook.parent), *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))]
-        environment["PYTHONPATH"] = os.pathsep.join(str(Path(place).absolute()) for place in search)  # the user's modules
+        environment["PYTHONPATH"] = os.pathsep.join(
+            str(Path(place).absolute()) for place in search
+        )  # the user's modules
         if isinstance(config, AgentConfig):
             parameters["runs_dir"] = str(config.runs_dir)
             if self.gpu is not None and config.device in ("auto", "cuda"):

@@ -81,12 +81,18 @@ def find_notebook(typed: Any, beside: Path) -> Path:
     if name.endswith(".ipynb") or Path(name).is_absolute():
         places = [beside / Path(name).expanduser(), Path(name)]
     else:
-        places = [folder / f"{stem}.ipynb" for folder in (Path("notebooks"), NOTEBOOKS) for stem in (name, name.casefold())]
+        places = [
+            folder / f"{stem}.ipynb" for folder in (Path("notebooks"), NOTEBOOKS) for stem in (name, name.casefold())
+        ]
     if found := [place for place in places if place.is_file()]:
         return found[0].resolve()
     if len(places) == 2:
         raise ConfigError(f"notebook: there is no {places[0].resolve()}. A path is taken from the sweep file's folder.")
-    known = [*FAMILIES, *(path.stem for path in Path("notebooks").glob("*.ipynb")), *(p.name for p in beside.glob("*.ipynb"))]
+    known = [
+        *FAMILIES,
+        *(path.stem for path in Path("notebooks").glob("*.ipynb")),
+        *(p.name for p in beside.glob("*.ipynb")),
+    ]
     raise ConfigError(f"notebook: there is no {typed!r}. Did you mean {nearest(name, known)}?")
 
 
@@ -109,7 +115,9 @@ def _cell_values(cells: list[str]) -> dict[str, Any]:
     """Run the parameters cell, after those of the imports above it that it needs."""
     namespace: dict[str, Any] = {}
     cell = Code(statements(cells[-1]), {})
-    imports = [node for above in cells[:-1] for node in statements(above) if isinstance(node, ast.Import | ast.ImportFrom)]
+    imports = [
+        node for above in cells[:-1] for node in statements(above) if isinstance(node, ast.Import | ast.ImportFrom)
+    ]
     needed = [node for node in imports if any(cell.mentions(a.asname or a.name.partition(".")[0]) for a in node.names)]
     try:
         exec(compile(ast.Module([*needed, *ast.parse(cells[-1]).body], []), "<parameters>", "exec"), namespace)

@@ -59,7 +59,10 @@ class SlurmSettings(BaseModel):
             raise ConfigError(f"sbatch: {needed[0]} cannot be changed, since the workers depend on it.")
         if any("\n" in str(value) for value in options.values()):
             raise ConfigError("sbatch: an option's value must fit on one line.")
-        asks = any(value and (name.startswith("gpus") or (name == "gres" and "gpu" in str(value))) for name, value in options.items())
+        asks = any(
+            value and (name.startswith("gpus") or (name == "gres" and "gpu" in str(value)))
+            for name, value in options.items()
+        )
         if (asks or self.gpu_type) and not self.gpus:
             raise ConfigError("gpus: the cluster file asks for a GPU, so set `gpus` to the number that a job gets.")
         return self
@@ -87,7 +90,9 @@ def submit(plan: Plan, settings: SlurmSettings) -> list[str]:
     if not shutil.which("sbatch"):
         raise ConfigError("--executor slurm needs sbatch on the PATH. Run it on a login node.")
     configs, at_once = plan.unfinished(), max(settings.runs_per_worker, settings.gpus)
-    largest = (max(config.cost().memory_bytes for config in configs) * 5 // 4 or _UNKNOWN_RUN_BYTES) + machine.PROCESS_BYTES
+    largest = (
+        max(config.cost().memory_bytes for config in configs) * 5 // 4 or _UNKNOWN_RUN_BYTES
+    ) + machine.PROCESS_BYTES
     memory = at_once * (2 * machine.CUDA_PROCESS_BYTES if settings.gpus else largest) + machine.PROCESS_BYTES
     further = settings.further_options()
     options = {
@@ -121,7 +126,11 @@ def submit(plan: Plan, settings: SlurmSettings) -> list[str]:
 def _outside_any_job() -> Iterator[None]:
     """Within a job, sbatch would hand that job's CPUs, memory and GPUs on to the new ones."""
     prefixes = ("SLURM_", "SLURMD_", "SRUN_", "SUBMITIT_", "CUDA_VISIBLE_DEVICES")
-    hidden = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith(prefixes) and name not in _CLUSTER_VARIABLES}
+    hidden = {
+        name: os.environ.pop(name)
+        for name in list(os.environ)
+        if name.startswith(prefixes) and name not in _CLUSTER_VARIABLES
+    }
     try:
         yield
     finally:
@@ -136,7 +145,9 @@ def work(saved_plan: Path, at_once: int, gpus: int) -> None:
     if not gpus:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""  # not every cluster hides the node's GPUs from such a job
     elif not machine.gpus():
-        raise ConfigError(f"This job was given {gpus} GPUs, but torch finds none on {platform.node()}. It trains nothing.")
+        raise ConfigError(
+            f"This job was given {gpus} GPUs, but torch finds none on {platform.node()}. It trains nothing."
+        )
     sweep = LocalSweep(saved_plan, at_once, wait_for_others=False)
     out_of_time: list[bool] = []
 

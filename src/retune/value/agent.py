@@ -72,7 +72,9 @@ class ValueAgent(Learner):
         )
         backend = choose_backend(config.backend, config, observations, device, self.custom_network)
         graphs = config.cuda_graphs and (graph_safe or (network, loss, replay) == (QNetwork, None, Replay))
-        super().__init__(config, observations, online, loss or LOSSES[config.loss], transitions, backend, device, graphs)
+        super().__init__(
+            config, observations, online, loss or LOSSES[config.loss], transitions, backend, device, graphs
+        )
 
         self.step, self.diverged, self.extras = 0, False, dict[str, Any]()
         self._rng = np.random.default_rng(config.seed_for("trainer"))
@@ -95,7 +97,9 @@ class ValueAgent(Learner):
         """An ε-greedy action for the latest observations."""
         self.generator.manual_seed(int(self._rng.integers(2**63)))  # so the device's generator has no state to save
         explores = self._rng.random() < exploration(self.config, self.step)
-        return self._first_action + (int(self._rng.integers(self.num_actions)) if explores else self.best_action(self._recent))
+        return self._first_action + (
+            int(self._rng.integers(self.num_actions)) if explores else self.best_action(self._recent)
+        )
 
     def learn(self) -> None:
         """Update the online network, and copy it to the target network, each if this step is its turn."""
@@ -107,7 +111,13 @@ class ValueAgent(Learner):
                 self.sync_target()
 
     def observe(
-        self, action: int, reward: float, observation: np.ndarray, terminated: bool, truncated: bool, info: Mapping[str, Any]
+        self,
+        action: int,
+        reward: float,
+        observation: np.ndarray,
+        terminated: bool,
+        truncated: bool,
+        info: Mapping[str, Any],
     ) -> None:
         """Store a step in the replay. In Atari a lost life is terminal for learning, though the episode goes on."""
         self.step += 1
@@ -116,7 +126,9 @@ class ValueAgent(Learner):
         reward = min(max(float(reward), -1.0), 1.0) if self.config.reward_clipping else float(reward)
         lost_life = info.get("lost_life", False)
         push(self._recent, observation, first=False)
-        self.replay.add(action - self._first_action, reward, self._recent[-1], terminal=terminated or lost_life, truncated=truncated)
+        self.replay.add(
+            action - self._first_action, reward, self._recent[-1], terminal=terminated or lost_life, truncated=truncated
+        )
         if lost_life and not (terminated or truncated):
             self.begin_episode(observation)
 
@@ -150,7 +162,9 @@ class ValueAgent(Learner):
         stream = self.config.seed_for("evaluation") if seed is None else np.random.SeedSequence(seed)
         return evaluation.play(greedy, self.env, self.observations, episodes, stream)
 
-    def evaluate(self, episodes: int | None = None, seed: int | None = None, tick: Callable[[], None] = lambda: None) -> list[float]:
+    def evaluate(
+        self, episodes: int | None = None, seed: int | None = None, tick: Callable[[], None] = lambda: None
+    ) -> list[float]:
         """The returns of evaluation episodes. By default, those that the run itself plays."""
         returns = []
         for _, info in self.play(self.config.eval_episodes if episodes is None else episodes, seed):
@@ -184,5 +198,5 @@ class ValueAgent(Learner):
         self.step, self._recent, self._rng.bit_generator.state = state["step"], np.array(state["stack"]), state["rng"]
         torch.set_num_threads(state["threads"])  # rounding depends on the threads and the back end, so a run keeps both
         if self.device.type == "cpu":
-            wanted = state["backend"] or "auto"
+            wanted = state["backend"] or "auto"  # format 1 did not record it
             self.backend = choose_backend(wanted, self.config, self.observations, self.device, self.custom_network)

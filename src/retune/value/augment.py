@@ -37,7 +37,11 @@ def shifts_and_scales(uniform: Tensor, normal: Tensor, kind: Observations) -> tu
 
 def augment(stacks: Tensor, kind: Observations, uniform: Tensor, normal: Tensor) -> Tensor:
     """Like `to_input` for images, but pad each by its edge, crop it at random and scale its intensity."""
-    (shifts, scales), (channels, height, width), count = shifts_and_scales(uniform, normal, kind), kind.state_shape, len(stacks)
+    (shifts, scales), (channels, height, width), count = (
+        shifts_and_scales(uniform, normal, kind),
+        kind.state_shape,
+        len(stacks),
+    )
     rows, columns = (  # clamping the indices stands for the padding
         (torch.arange(side, device=stacks.device) + shift[:, None]).clamp_(0, side - 1)
         for side, shift in zip((height, width), shifts.unbind(1), strict=True)

@@ -29,14 +29,19 @@ class Backend:
 
 
 def kernels_are_accurate(config: ValueConfig) -> bool:
-    """Whether the kernels keep this network's gradients within 1% of float64. docs/performance.md has the check."""
+    """Whether the kernels keep this network's gradients within 1% of float64. Normalisation magnifies their rounding."""
     return config.conv_normalization == config.dense_normalization == "none"
 
 
-def choose_backend(wanted: str, config: ValueConfig, kind: Observations, device: torch.device, own_network: bool) -> Backend:
-    possible = device.type == "cpu" and kind == ATARI and not own_network
+def choose_backend(
+    wanted: str, config: ValueConfig, kind: Observations, device: torch.device, own_network: bool
+) -> Backend:
+    possible = device.type == "cpu" and kind == ATARI and not own_network and config.conv_normalization != "layer"
     if wanted == "compiled" and not possible:
-        raise ConfigError("backend: the compiled kernels need a CPU, Atari's frames and the kit's own network.")
+        raise ConfigError(
+            "backend: the compiled kernels need a CPU, Atari's frames and the kit's own network, "
+            "without layer normalisation in its convolutions."
+        )
     faster = torch.get_num_threads() == 1 and config.batch_size >= _SMALLEST_BATCH
     if wanted == "compiled" or (wanted == "auto" and possible and faster and kernels_are_accurate(config)):
         from retune.value.compiled.backend import CompiledBackend  # numba takes most of a second to load

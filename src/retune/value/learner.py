@@ -50,7 +50,9 @@ class Learner:
         self.generator = torch.Generator("cuda" if device.type == "cuda" else "cpu")
         self.uniform = torch.zeros((3, size, 2), dtype=torch.float64, device=device)  # the batch, then two crops
         self.normal = torch.zeros((2, self._noise_size + size * self._augments), device=device)  # states, next states
-        self._stack = torch.from_numpy(np.zeros((1, observations.stack, *observations.shape), observations.dtype)).to(device)
+        self._stack = torch.from_numpy(np.zeros((1, observations.stack, *observations.shape), observations.dtype)).to(
+            device
+        )
         self._acting_normal = torch.zeros(self._noise_size, device=device)
         self._action = torch.zeros(1, dtype=torch.long, device=device)
         self._loss_sum = torch.zeros((), dtype=torch.float64, device=device)
@@ -135,7 +137,9 @@ class Learner:
             last = [self._q_t.amax(1).mean(), norm([gradient for gradient in self._gradients if gradient is not None])]
         total, *numbers = torch.stack([self._loss_sum, *last]).tolist()
         self._loss_sum.zero_()
-        return total, dict(zip(("loss", "q_value", "gradient_norm"), (total / count, *numbers), strict=True)) if last else {}
+        return total, dict(
+            zip(("loss", "q_value", "gradient_norm"), (total / count, *numbers), strict=True)
+        ) if last else {}
 
     def _tensors(self) -> dict[str, Any]:
         return {

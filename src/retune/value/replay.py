@@ -95,7 +95,7 @@ class Replay:
     def batch(self, indices: Tensor) -> Batch:
         rows = self._rows[indices]
         whole, (r_t, discount_t) = rows.long(), rows[:, -2:].float().unbind(1)
-        slots = torch.cat([whole[:, :self._depth], whole[:, self._depth : 2 * self._depth]])
+        slots = torch.cat([whole[:, : self._depth], whole[:, self._depth : 2 * self._depth]])
         stacks = self._frames.index_select(0, slots.flatten()).unflatten(0, slots.shape)
         return Batch(stacks, whole[:, 2 * self._depth], r_t, discount_t)
 

@@ -56,7 +56,11 @@ def _look_through(root: Path) -> tuple[list[tuple[Any, Path]], list[Path]]:
         if reader := next((reader for reader in FOLDERS if reader.recognises(Path(folder), names)), None):
             runs.append((reader, Path(folder)))
             inner.clear()
-        files += [Path(folder, n) for n in sorted(names) if n[0] not in ".~" and Path(n.lower().removesuffix(".gz")).suffix in FILES]
+        files += [
+            Path(folder, n)
+            for n in sorted(names)
+            if n[0] not in ".~" and Path(n.lower().removesuffix(".gz")).suffix in FILES
+        ]
     return runs, files
 
 

@@ -33,13 +33,17 @@ def read(folder: Path, options: Options) -> Log:
         episodes = read_monitors(monitors)
         log.series.pop("rollout/ep_rew_mean", None)  # a running mean of the same episodes
         log.series[_TRAINING] = episodes["step"].to_numpy(), episodes[_TRAINING].to_numpy()
-        log.fields |= {"game": game for game in episodes.get("game", [])[:1]}
+        log.fields |= {"game": episodes["game"].iloc[0]} if "game" in episodes and len(episodes) else {}
     if (file := folder / "evaluations.npz").exists():
         with unpacked(file):
             log.series |= series_of(read_npz(file, options), ["step"], options)
     for file in folder.glob("*/args.yml"):
         arguments = _settings(file)
-        log.fields |= {ours: arguments[theirs] for ours, theirs in (("agent", "algo"), ("game", "env"), ("seed", "seed")) if theirs in arguments}
+        log.fields |= {
+            ours: arguments[theirs]
+            for ours, theirs in (("agent", "algo"), ("game", "env"), ("seed", "seed"))
+            if theirs in arguments
+        }
     for file in folder.glob("*/config.yml"):
         log.fields |= flattened(_settings(file), "config/")
     return log

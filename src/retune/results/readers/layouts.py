@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -19,7 +20,11 @@ _SPREAD = r"\s*\$?[-+\u2212]?[\d.,]+\s*(?:±|\+/?-|\\pm)\s*[\d.,]+\$?\s*"
 
 def as_rows(frame: pd.DataFrame, path: Path, options: Options) -> pd.DataFrame:
     attrs = frame.attrs
-    if any(frame[name].head(20).astype(str).str.fullmatch(_SPREAD).any() for name in frame if meaning(name) in (None, "score")) and not _has_plain_score(frame):
+    if any(
+        frame[name].head(20).astype(str).str.fullmatch(_SPREAD).any()
+        for name in frame
+        if meaning(name) in (None, "score")
+    ) and not _has_plain_score(frame):
         raise DataError(
             "its cells hold a mean ± a spread, and the analyses need the runs behind them. "
             "Supply a row for each run, with columns such as env, lr, seed and return."
@@ -33,21 +38,35 @@ def as_rows(frame: pd.DataFrame, path: Path, options: Options) -> pd.DataFrame:
         frame = frame.assign(game=game)
     if {"number", "value", "state"} <= set(frame) and "score" not in options.columns:  # Optuna's
         frame = frame.rename(columns={name: f"metrics.{name}_" for name in frame if meaning(name) == "score"})
-        frame = frame.rename(columns={name: name.removeprefix("user_attrs_") for name in frame if meaning(name.removeprefix("user_attrs_")) in ("game", "seed", "agent")})
+        frame = frame.rename(
+            columns={
+                name: name.removeprefix("user_attrs_")
+                for name in frame
+                if meaning(name.removeprefix("user_attrs_")) in ("game", "seed", "agent")
+            }
+        )
     frame.attrs = attrs
     return frame
 
 
 def _has_plain_score(frame: pd.DataFrame) -> bool:
-    return any(meaning(name) == "score" and not frame[name].head(20).astype(str).str.fullmatch(_SPREAD).any() for name in frame)
+    return any(
+        meaning(name) == "score" and not frame[name].head(20).astype(str).str.fullmatch(_SPREAD).any() for name in frame
+    )
 
 
 def _chart(frame: pd.DataFrame, lines: list[re.Match[str]]) -> pd.DataFrame:
     """A chart of Weights & Biases: the step, and `RUN - METRIC` for each line. A group's line is `lr: 0.01, env: a`."""
     frame, runs = frame[~blank_rows(frame)].astype(object), []
     for run in dict.fromkeys(line["run"] for line in lines):
-        metrics = {line.string: line["metric"] for line in lines if line["run"] == run and not line["band"] and meaning(line["metric"]) != "step"}
-        fields = dict(re.findall(r"(?:^|, )([\w./]+): (.*?)(?=, [\w./]+: |$)", run)) or fields_in_path(Path(run.replace("/", "_")), {})
+        metrics = {
+            line.string: line["metric"]
+            for line in lines
+            if line["run"] == run and not line["band"] and meaning(line["metric"]) != "step"
+        }
+        fields = dict(re.findall(r"(?:^|, )([\w./]+): (.*?)(?=, [\w./]+: |$)", run)) or fields_in_path(
+            Path(run.replace("/", "_")), {}
+        )
         own = frame[list(metrics)].rename(columns=metrics)
         runs.append(own.assign(step=frame.iloc[:, 0], run=run, **fields)[~blank_rows(own)])
     return pd.concat(runs, ignore_index=True).rename(columns={"folder": "line"})
@@ -58,7 +77,7 @@ def _with_json_cells(frame: pd.DataFrame) -> pd.DataFrame:
     for name in [name for name in frame if frame[name].head(20).astype(str).str.match(r'\s*\{"').any()]:
         codes, cells = pd.factorize(frame[name].astype(str))
         try:
-            nested = [json.loads(cell) if cell.strip().startswith("{") else {} for cell in cells]
+            nested: list[dict[str, Any]] = [json.loads(cell) if cell.strip().startswith("{") else {} for cell in cells]
         except ValueError:
             continue  # only text that begins like JSON
         entries = [{} if "_type" in one else flattened(one, f"{name}.") for one in nested]  # `_type` marks media

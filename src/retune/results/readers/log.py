@@ -16,7 +16,9 @@ from retune.results.options import Options
 Series = dict[str, tuple[np.ndarray, np.ndarray]]  # from a tag to its steps and its values
 _ASSIGNED = re.compile(r"(?:^|[,_ -]+)([A-Za-z][\w.]*?)=([^,=]+?)(?=[,_ -]+[A-Za-z][\w.]*=|,|$)")
 _SEED = re.compile(r"(?:^|[_-])(?:seed|run)[_-]?(\d+)(?=$|[_-])|(?:^|_)s?(\d{1,5})$", re.IGNORECASE)
-_DATE = re.compile(r"[_-]?(?:\d{4}-?\d\d-?\d\d[_T-]?\d\d[-:]?\d\d[-:]?\d\d|[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d.*|\d{10}(?:\.\d+)?)")
+_DATE = re.compile(
+    r"[_-]?(?:\d{4}-?\d\d-?\d\d[_T-]?\d\d[-:]?\d\d[-:]?\d\d|[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d.*|\d{10}(?:\.\d+)?)"
+)
 _GYMNASIUM_ID = re.compile(r"[A-Za-z][A-Za-z0-9]*-v\d+")
 
 
@@ -46,7 +48,7 @@ def series_of(progress: pd.DataFrame, steps: list[str], options: Options) -> Ser
 
 
 def flattened(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, entry in nested.items():
         flat |= flattened(entry, f"{prefix}{key}.") if isinstance(entry, dict) else {f"{prefix}{key}": entry}
     return flat
@@ -57,21 +59,31 @@ def fields_in_path(path: Path, known: Mapping[str, Any]) -> dict[str, Any]:
 
     What is left of the path is the field `folder`, so that runs which only it tells apart are not taken for seeds.
     """
-    fields, rest, has = {}, [], {meaning(name) for name in known}
+    fields, rest, has = dict[str, Any](), list[str](), {meaning(name) for name in known}
     for depth, name in enumerate(path.parts, 1):
         part = _DATE.sub("", name)
         fields |= dict(_ASSIGNED.findall(part))
         part = _ASSIGNED.sub("", part)
         seed = _SEED.search(part)
-        if seed and "seed" not in fields and (seed[1] or (depth == len(path.parts) and not usual_parameter(part[: seed.start()]))):
+        if (
+            seed
+            and "seed" not in fields
+            and (seed[1] or (depth == len(path.parts) and not usual_parameter(part[: seed.start()])))
+        ):
             fields["seed"], part = seed[1] or seed[2], part[: seed.start()] + part[seed.end() :]
-        games = [*_GYMNASIUM_ID.findall(part), *filter(atari_name, [part, *part.split("_")]), *(g for g in [known.get("game")] if g and str(g) in part)]
+        games = [
+            *_GYMNASIUM_ID.findall(part),
+            *filter(atari_name, [part, *part.split("_")]),
+            *(g for g in [known.get("game")] if g and str(g) in part),
+        ]
         if games:
             fields["game"], part = games[0], part.replace(games[0], "", 1)
         rest += filter(None, [part.strip("_-, ")])
     fields = {name: entry for name, entry in fields.items() if not meaning(name) or meaning(name) not in has}
     described = any(meaning(name) is None for name in known)  # the log has parameters of its own
-    if rest and re.fullmatch(r"(?i)a2c|ppo|dqn|sac|td3|ddpg|trpo|tqc|qrdqn|ars|c51|rainbow|iqn|crossq|ppo_lstm", rest[0]):
+    if rest and re.fullmatch(
+        r"(?i)a2c|ppo|dqn|sac|td3|ddpg|trpo|tqc|qrdqn|ars|c51|rainbow|iqn|crossq|ppo_lstm", rest[0]
+    ):
         fields |= {} if "agent" in has else {"agent": rest[0]}
         rest = rest[1:]
     return fields | ({"folder": "/".join(rest)} if rest and not described else {})

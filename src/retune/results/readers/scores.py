@@ -37,14 +37,16 @@ def read_npz(path: Path, _options: Options) -> pd.DataFrame:
         if {"timesteps", "results"} <= set(arrays):  # Stable-Baselines3's evaluations
             return pd.DataFrame({"step": arrays["timesteps"], "eval/mean_reward": arrays["results"].mean(1)})
         if any(name.startswith("arr_") for name in arrays):
-            raise DataError("its arrays have no names. Save each game's scores under its name: np.savez(path, Pong=scores)")
+            raise DataError(
+                "its arrays have no names. Save each game's scores under its name: np.savez(path, Pong=scores)"
+            )
         return _games(arrays, path.stem)
 
 
 def _records(records: list[Any]) -> pd.DataFrame:
     check_rows(len(records))
     if not all(isinstance(record, dict) for record in records):
-        raise DataError("it is a list, but not of records such as {\"game\": \"Pong\", \"seed\": 0, \"score\": 3.5}")
+        raise DataError('it is a list, but not of records such as {"game": "Pong", "seed": 0, "score": 3.5}')
     frame = pd.DataFrame(map(flattened, records), pd.RangeIndex(1, len(records) + 1))
     return frame.map(lambda cell: str(cell) if isinstance(cell, list) else cell)
 
@@ -58,5 +60,9 @@ def _games(games: Mapping[str, Any], agent: str) -> pd.DataFrame:
             raise DataError(f"{game} has more axes than runs and iterations")
         check_rows(rows := rows + sum(map(len, curves)))
         for seed, curve in enumerate(curves):
-            parts.append(pd.DataFrame({"agent": agent, "game": game, "seed": seed, "iteration": range(len(curve)), "score": curve}))
+            parts.append(
+                pd.DataFrame(
+                    {"agent": agent, "game": game, "seed": seed, "iteration": range(len(curve)), "score": curve}
+                )
+            )
     return pd.concat(parts, ignore_index=True)

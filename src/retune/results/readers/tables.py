@@ -30,7 +30,18 @@ MOST_ROWS = 20_000_000
 MOST_BYTES = 4_000_000_000
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50  # lines
-_UNREADABLE = (DataError, OSError, ValueError, TypeError, EOFError, csv.Error, zlib.error, zipfile.BadZipFile, pa.ArrowException, CalamineError)
+_UNREADABLE = (
+    DataError,
+    OSError,
+    ValueError,
+    TypeError,
+    EOFError,
+    csv.Error,
+    zlib.error,
+    zipfile.BadZipFile,
+    pa.ArrowException,
+    CalamineError,
+)
 
 
 def _check_bytes(count: int) -> None:
@@ -91,7 +102,9 @@ def read_parquet(path: Path, _options: Options) -> pd.DataFrame:
 def _as_header(cells: Iterable[str], options: Options) -> tuple[int, int]:
     """How much a row looks like the header: the columns that we know, and then the words that it has."""
     theirs, cells = {fold(name) for name in options.columns.values()}, [cell.strip() for cell in cells]
-    known = {cell for cell in cells if (meaning(cell) and role(cell) != ("score", 3)) or (cell and fold(cell) in theirs)}
+    known = {
+        cell for cell in cells if (meaning(cell) and role(cell) != ("score", 3)) or (cell and fold(cell) in theirs)
+    }
     return len(known), sum(bool(cell) and number(cell) is None and "±" not in cell for cell in cells)
 
 
@@ -105,7 +118,9 @@ def _names(cells: Iterable[str]) -> list[str]:
 def read_workbook(path: Path, options: Options) -> pd.DataFrame:
     """The sheets that have the likeliest header. If there are several, the column `sheet` tells them apart."""
     found = {}
-    for name, sheet in pd.read_excel(path, None, header=None, dtype=str, keep_default_na=False, engine="calamine").items():
+    for name, sheet in pd.read_excel(
+        path, None, header=None, dtype=str, keep_default_na=False, engine="calamine"
+    ).items():
         if rows := sheet.head(_HEADER_WITHIN).to_numpy().tolist():
             top = max(range(len(rows)), key=lambda at: (*_as_header(rows[at], options), -at))
             found[name] = sheet[top + 1 :].set_axis(_names(rows[top]), axis=1).rename(index=lambda at: at + 1)
@@ -113,7 +128,9 @@ def read_workbook(path: Path, options: Options) -> pd.DataFrame:
         raise DataError("it is empty")
     best = max(found.values(), key=lambda sheet: (_as_header(sheet.columns, options)[0], len(sheet)))
     alike = {name: sheet for name, sheet in found.items() if set(sheet) == set(best)}
-    frame = best if len(alike) == 1 else pd.concat([s.assign(sheet=name) for name, s in alike.items()], ignore_index=True)
+    frame = (
+        best if len(alike) == 1 else pd.concat([s.assign(sheet=name) for name, s in alike.items()], ignore_index=True)
+    )
     if others := [name for name in found if name not in alike]:
         frame.attrs["notes"] = [f"Sheets with other columns were not read: {some(others)}."]
     return frame
@@ -129,7 +146,15 @@ def _find_header(text: str, options: Options) -> tuple[int, str, list[str]]:
     ]
     if not candidates:
         raise DataError("it is empty")
-    return max(candidates, key=lambda c: (_as_header(c[2], options)[0] * (len(c[2]) > 1), len(c[2]), _as_header(c[2], options)[1] > 1, -c[0]))
+    return max(
+        candidates,
+        key=lambda c: (
+            _as_header(c[2], options)[0] * (len(c[2]) > 1),
+            len(c[2]),
+            _as_header(c[2], options)[1] > 1,
+            -c[0],
+        ),
+    )
 
 
 def read_text(path: Path, options: Options) -> pd.DataFrame:

@@ -34,7 +34,9 @@ def read(folder: Path, options: Options) -> Log:
         for file in _events_in(inner):
             with unpacked(file) as plain:
                 series = _read_file(plain, log.fields, options)
-            for tag, (steps, values) in series.items() if prefix or inner == folder else ():  # hparams have a folder too
+            for tag, (steps, values) in (
+                series.items() if prefix or inner == folder else ()
+            ):  # hparams have a folder too
                 old_steps, old_values = log.series.get(prefix + tag, (steps[:0], values[:0]))
                 keep = old_steps < (steps[0] if len(steps) else np.inf)  # a resumed run logs some steps again
                 log.series[prefix + tag] = np.append(old_steps[keep], steps), np.append(old_values[keep], values)
@@ -72,7 +74,12 @@ def _read_file(file: Path, fields: dict[str, Any], options: Options) -> dict[str
                     kept[tag] = array("d") if wanted(tag, options) else None
                 if (points := kept[tag]) is not None:
                     scalar = value.simple_value
-                    points.extend((event.step, scalar if scalar or not value.HasField("tensor") else make_ndarray(value.tensor).item()))
+                    points.extend(
+                        (
+                            event.step,
+                            scalar if scalar or not value.HasField("tensor") else make_ndarray(value.tensor).item(),
+                        )
+                    )
     except DecodeError:
         raise ValueError("it is damaged, or not an event file") from None
     return {tag: (np.array((points or ())[::2]), np.array((points or ())[1::2])) for tag, points in kept.items()}

@@ -17,7 +17,6 @@ from retune.value.observations import Observations
 _LARGE = 1 << 16  # weights in a dense layer
 
 
-
 class CompiledLayers(Layers):
     def convolve(self, conv: SameConv, x: Tensor, relu: bool) -> Tensor:
         channels, outputs, _, stride, padding, (size, _) = conv.layer

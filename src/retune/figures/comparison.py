@@ -1,0 +1,70 @@
+"""Giving rliable's plots the kit's colours, caption and files."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.text import Text
+
+from retune.figures.style import Drawing, finish, looks, shared_legend, span, styled, titled
+from retune.stats.contest import Contest
+
+
+def colours(agents: Iterable[str]) -> dict[str, str]:
+    return {agent: look["color"] for agent, look in looks(agents).items()}
+
+
+@styled()
+def keep(
+    figure: Figure,
+    contest: Contest,
+    title: str,
+    column: str,
+    places: Sequence[Any],
+    points: Mapping[str, np.ndarray],
+    intervals: Mapping[str, np.ndarray],
+    folder: str | Path,
+    name: str,
+) -> Drawing:
+    """Finish and save a plot of rliable's estimates. `places` says what each of an agent's estimates is of."""
+    plt.close(figure)  # so that a notebook shows it once
+    for text in figure.findobj(Text):
+        text.set_fontsize(9)  # rliable sets its text for much larger figures
+    for axes in figure.axes:
+        axes.tick_params(labelsize=9, length=3, width=0.8)
+    figure.set_layout_engine("constrained")
+    matrices = contest.matrices()
+    if column != "metric":
+        shared_legend(
+            figure,
+            [Line2D([], [], color=colour, label=titled("agent", agent)) for agent, colour in colours(points).items()],
+        )
+    numbers = pd.concat(
+        pd.DataFrame(
+            {
+                "agent": agent.replace("\t", " over "),
+                column: places,
+                "estimate": np.ravel(points[agent]),
+                "low": low,
+                "high": high,
+            }
+        )
+        for agent in points
+        for low, high in [np.reshape(intervals[agent], (2, -1))]
+    )
+    runs = [len(matrix) for matrix in matrices.values()]
+    games = span([contest.finals["game"].nunique()], "game")
+    facts = [
+        f"The {contest.scale.name} in {games}, with {span(runs, 'run')} in each",
+        "95% stratified bootstrap intervals" * (max(runs) > 1),
+        "One run gives no interval" * (min(runs) == 1),
+    ]
+    regime = f" ({contest.regime})" * (contest.regime != "all")
+    drawing = finish(figure, numbers, title + regime, {"source": contest.source}, *facts)
+    return drawing.save(folder, "-".join(re.findall(r"\w+", f"{name} {title.lower()}{regime}")))
