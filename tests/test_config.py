@@ -1,4 +1,5 @@
 import hashlib
+import itertools
 import json
 import subprocess
 import sys
@@ -9,6 +10,8 @@ from pydantic import Field, ValidationError
 from retune.attention.config import AttentionConfig
 from retune.config import EXECUTION
 from retune.errors import ConfigError
+from retune.runs.description import Description
+from retune.runs.format_1 import upgrade_description
 from retune.value.config import BY_AGENT, BY_REGIME, OUTSIDE_ATARI, ValueConfig
 
 
@@ -99,7 +102,7 @@ def test_a_new_parameter_keeps_ids_and_a_new_revision_does_not():
 
 
 @pytest.mark.parametrize(
-    ("family", "revision", "digest"), [(ValueConfig, 1, "febabf24"), (AttentionConfig, 2, "c4648d90")]
+    ("family", "revision", "digest"), [(ValueConfig, 1, "b81f4a53"), (AttentionConfig, 2, "3045f974")]
 )
 def test_a_default_does_not_change_without_a_revision(family, revision, digest):
     """Ids leave defaults out, so a new default would pass old runs off as its own. Only a new parameter may
@@ -122,3 +125,9 @@ def test_layers_do_not_import_each_other(modules, unwanted):
     imports = "; ".join(f"import retune.{name}" for name in modules.split())
     loaded = subprocess.check_output([sys.executable, "-c", f"{imports}; import sys; print(*sys.modules)"], text=True)
     assert not set(loaded.split()) & set(unwanted.split())
+
+
+def test_the_value_agents_keep_the_defaults_of_format_1():
+    for agent, regime in itertools.product(["der", "drq_eps"], ["100k", "40M"]):
+        config = ValueConfig.parse({"agent": agent, "regime": regime})
+        assert upgrade_description({"config": config.values})["defaults"] == Description.of(config).defaults

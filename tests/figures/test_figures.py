@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers.studies import store, table_of
-from retune.attention.recording import Recording
 
 from retune.attention.config import AttentionConfig
 from retune.attention.geometry import centres
@@ -16,6 +15,7 @@ from retune.figures.heads import head_counts_figure
 from retune.figures.thc import thc_bars
 from retune.results import load
 from retune.results.attention import attention_runs
+from retune.results.recording import Recording
 from retune.stats import thc
 
 

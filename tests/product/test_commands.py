@@ -1,11 +1,13 @@
 import io
 import itertools
 import shutil
+from importlib.metadata import version
 
+import imageio.v2 as imageio
 import pandas as pd
 import pytest
 from helpers.processes import retune
-from helpers.studies import table_of
+from helpers.studies import finish, table_of, tiny, tiny_attention
 from typer.testing import CliRunner
 
 from retune import catalogue
@@ -95,3 +97,52 @@ def test_without_the_authors_data_quick_still_trains_and_draws_and_then_reuses_i
 
 def test_parameters_come_from_the_config():
     assert ["target_update_period", "1"] in [line.split()[:2] for line in call("parameters", "DrQ").stdout.splitlines()]
+
+
+@pytest.mark.parametrize(
+    ("command", "columns"),
+    [
+        ("advise", "agent regime hyperparameter verdict default best gain_once gain_retune"),
+        ("sensitivity", "agent regime per_setting shared sensitivity dimensionality"),
+        ("compare", "regime agent metric estimate low high"),
+    ],
+)
+def test_every_analysis_has_the_shared_options_and_formats(tmp_path, command, columns):
+    tables = [table_of({"a": [0, 9], "b": [9, 0], "c": [1, 1]}).assign(agent=name) for name in ("50%_|x", "[y]", "z")]
+    pd.concat(tables).to_csv(file := tmp_path / "mine.csv", index=False)
+    words = command, file, "--agent", "50%_|x,[y]", "--game", "a", "--game", "b", "--normalise", "none", "--format"
+    as_csv, as_markdown, as_latex, as_table = (call(*words, form) for form in ("csv", "markdown", "latex", "table"))
+    assert list(pd.read_csv(io.StringIO(as_csv.stdout)))[: len(columns.split())] == columns.split()
+    assert all(text.startswith("From mine.csv:") for text in (as_csv.stderr, as_table.stdout))
+    assert "games a, b\n" in as_table.stdout
+    assert r"| 50%\_\|x" in as_markdown.stdout
+    assert all(text in as_latex.stdout for text in (r"\toprule", r"50\%\_\textbar{}x", "{}[y]"))
+
+
+def test_advise_also_weighs_few_games_and_a_budget(tmp_path):
+    table_of({"a": [0, 9], "b": [0, 9], "c": [0, 9]}).to_csv(file := tmp_path / "mine.csv", index=False)
+    assert "4 seeds" in call("advise", file, "--few-games").stdout
+    assert "tuning on a, c?" in call("advise", file, "--tune-on", "A,c").stdout
+    assert "spend 50 runs" in call("advise", file, "--budget", 50).stdout
+
+
+def test_export_never_replaces_a_file_that_it_reads(tmp_path):
+    (tmp_path / "all").mkdir()
+    (file := tmp_path / "all" / "mine.csv").write_text("env,return\na,1\n")
+    (link := tmp_path / "link.csv").symlink_to(file)
+    for sources in ([file.parent], ["bundled", link]):
+        with pytest.raises(ConfigError, match="is the source"):
+            call("export", *sources, "-o", file)
+
+
+def test_any_run_with_weights_can_be_watched(tmp_path):
+    for config in (tiny(runs_dir=tmp_path), tiny_attention(runs_dir=tmp_path)):
+        assert (
+            "Wrote 4 steps"
+            in call("watch", finish(config).folder.path, "-o", tmp_path / "game.mp4", "--max-steps", 4).stdout
+        )
+        assert len(imageio.mimread(tmp_path / "game.mp4")) == 4
+
+
+def test_version():
+    assert call("--version").stdout == f"retune {version('retune')}\n"

@@ -5,11 +5,12 @@ import pytest
 import torch
 from helpers.studies import begin, tiny, train
 from helpers.toys import Clock, Cue
-from retune.value.run import exploration
 
 from retune.config import EXECUTION
 from retune.errors import ConfigError
+from retune.value.agent import exploration
 from retune.value.config import ValueConfig
+from retune.value.replay import Replay
 
 
 def trained(**changes):

@@ -85,7 +85,7 @@ def fixed_within_runs(rows: pd.DataFrame, key: list[str], time: str, candidates:
     return fixed
 
 
-def hyperparameters(runs: pd.DataFrame, setting: list[str], candidates: list[str]) -> list[str]:
+def hyperparameters(runs: pd.DataFrame, setting: list[str], candidates: list[str], seed_column: str) -> list[str]:
     """From a row for each run, whose `seed` is empty if the source has none."""
     varying = [name for name in candidates if runs[name].nunique() > 1]
     outcomes = [name for name in varying if named_as_outcome(name) and _numeric(runs[name])]
@@ -111,6 +111,7 @@ def hyperparameters(runs: pd.DataFrame, setting: list[str], candidates: list[str
     if own and one_seed and count(runs, setting + kept) < len(runs) and not any(map(declared, kept)):
         if not kept and len(own) == 1:
             return own
+        as_seeds = {"ignore": [seed_column]} if seed_column else {}  # the runs of a setting are then its seeds
         cause = f"Each run has its own {some(own)}, and no seeds tell hyper-parameters from measurements."
-        raise AmbiguousError(cause, [{"parameters": [*kept, *own]}, {"ignore": own}])
+        raise AmbiguousError(cause, [{"parameters": [*kept, *own]}, {"parameters": kept} | as_seeds])
     return kept

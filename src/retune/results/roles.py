@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from retune.errors import DataError, nearest, some
-from retune.results.names import ROLES, bookkeeping, declared, named_as_cost, role, score_kind, spelt_like
+from retune.results.names import ROLES, bookkeeping, named_as_cost, role, score_kind, spelt_like, usual_parameter
 from retune.results.options import AmbiguousError, Options
 
 _MOST_FIXES = 8
@@ -81,7 +81,7 @@ def find_score(numeric: list[str], options: Options, notes: list[str]) -> tuple[
         chosen = chosen or [name for name in numeric if name.casefold() == "value"]  # as in Optuna and Dopamine
     if len(chosen) != 1:
         likely = chosen or sorted(
-            (n for n in numeric if not (role(n) or declared(n) or bookkeeping(n))), key=numeric.index, reverse=True
+            (n for n in numeric if not (role(n) or usual_parameter(n) or bookkeeping(n))), key=numeric.index, reverse=True
         )
         cause = (
             f"The score could be any of {some(chosen)}."

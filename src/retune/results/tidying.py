@@ -47,7 +47,7 @@ def tidy(sources: Sequence[Gathered], options: Options) -> pd.DataFrame:
     if not kept.any():
         raise DataError(left_out(_names(runs, own.iloc[:, :0]), reasons)[0])
 
-    chosen = list(own) if exported or options.parameters is not None else _find_parameters(runs[kept], own[kept])
+    chosen = list(own) if exported or options.parameters is not None else _find_parameters(runs[kept], own[kept], sources[0].seed_column)
     measured = [name for name in own if name not in chosen and own.loc[kept, name].nunique() > 1]
     parameters, defaults = _without_marks(runs, _renamed(own[chosen]))
     notes += left_out(_names(runs, parameters), reasons)
@@ -126,9 +126,9 @@ def _kept(runs: pd.DataFrame, points: pd.DataFrame, peers: pd.Series, exported: 
     return complete(runs["state"], points, peers)
 
 
-def _find_parameters(runs: pd.DataFrame, own: pd.DataFrame) -> list[str]:
+def _find_parameters(runs: pd.DataFrame, own: pd.DataFrame, seed_column: str) -> list[str]:
     known = {"#setting": groups(runs, setting_columns(runs)), "seed": runs["seed"]}
-    found = hyperparameters(own.assign(**known), ["#setting"], list(own))
+    found = hyperparameters(own.assign(**known), ["#setting"], list(own), seed_column)
     return [name for name in own if name in found or name in ORIGIN]
 
 

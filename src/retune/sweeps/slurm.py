@@ -57,6 +57,8 @@ class SlurmSettings(BaseModel):
         options = self.further_options()
         if needed := [name for name in options if name in _NEEDED]:
             raise ConfigError(f"sbatch: {needed[0]} cannot be changed, since the workers depend on it.")
+        if "time" in options:
+            raise ConfigError("sbatch: give `time` at the top of the file, since the workers must know their limit.")
         if any("\n" in str(value) for value in options.values()):
             raise ConfigError("sbatch: an option's value must fit on one line.")
         asks = any(
@@ -96,7 +98,6 @@ def submit(plan: Plan, settings: SlurmSettings) -> list[str]:
     memory = at_once * (2 * machine.CUDA_PROCESS_BYTES if settings.gpus else largest) + machine.PROCESS_BYTES
     further = settings.further_options()
     options = {
-        "time": settings.time,
         "cpus_per_task": at_once * max(map(threads, configs)),
         "mem": f"{round((settings.memory_gb or memory / 1e9) * 1000)}M",
         "gres": ":".join(filter(None, ["gpu", settings.gpu_type, str(settings.gpus)])) if settings.gpus else None,
@@ -108,7 +109,8 @@ def submit(plan: Plan, settings: SlurmSettings) -> list[str]:
     options |= {"job_name": "retune", "nodes": 1} | further
     executor = submitit.SlurmExecutor(plan.runs_dir / "slurm")
     executor.update_parameters(
-        **dict.fromkeys(["job_name", "time", "nodes", "wckey"]),  # submitit would send its own
+        **dict.fromkeys(["job_name", "nodes", "wckey"]),  # submitit would send its own
+        time=settings.time,
         signal_delay_s=_WARNING_SECONDS,
         array_parallelism=settings.workers,
         additional_parameters={name: value for name, value in options.items() if value is not None},
