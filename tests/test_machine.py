@@ -111,7 +111,8 @@ def test_the_cluster_file_adds_any_option_and_leaves_out_ours(program, tmp_path,
     program("srun", "")
     monkeypatch.setenv("SLURM_MEM_PER_NODE", "1")
     monkeypatch.setenv("SLURM_CONF", "/site/slurm.conf")
-    cluster = "gpus: 2\ngpu_type: a100\nqos: long\nsbatch:\n  mem: off\n  --mail-type: END\n  exclusive: true\n  constraint: a|b\n"
+    cluster = "gpus: 2\ngpu_type: a100\nqos: long\n"
+    cluster += "sbatch:\n  mem: off\n  --mail-type: END\n  exclusive: true\n  constraint: a|b\n"
     (tmp_path / "cluster.yaml").write_text(cluster)
     study = plan(sweep_file(tmp_path / "sweep.yaml", {"seed": [0, 1, 2]}), tmp_path / "runs")
     slurm.submit(study, slurm.SlurmSettings.read(tmp_path / "cluster.yaml", {}))

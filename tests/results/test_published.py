@@ -61,6 +61,13 @@ def test_only_the_needed_file_is_downloaded_and_only_once(server, tmp_path):
     pd.testing.assert_frame_equal(one_sweep(), table)
 
 
+def test_a_download_that_fails_once_is_tried_again(server, monkeypatch):
+    handler, answers = http.server.SimpleHTTPRequestHandler, [lambda request: request.send_error(503)]
+    usual = handler.do_GET
+    monkeypatch.setattr(handler, "do_GET", lambda request: (answers.pop() if answers else usual)(request))
+    assert (len(one_sweep()), server[1]) == (80, [f"/{NAME}"] * 2)
+
+
 def test_other_bytes_are_never_unpickled(server, tmp_path, monkeypatch):
     server[0].write_bytes(b"not the file")
     monkeypatch.setattr(pd, "read_pickle", None)

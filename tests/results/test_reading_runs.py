@@ -42,7 +42,7 @@ def parameters_of(table):
 
 
 def irregular(at):
-    return np.sort(np.random.default_rng(at).choice(np.arange(1, 990), 60, replace=False)).tolist() + [990 + at]
+    return [*np.sort(np.random.default_rng(at).choice(np.arange(1, 990), 60, replace=False)), 990 + at]
 
 
 STEPS = {
@@ -65,11 +65,7 @@ def test_one_short_or_long_run_changes_nothing_for_the_others(kind, odd):
     assert final_scores(table).query(others)["score"].tolist() == whole.query(others)["score"].tolist()
     assert len(final_scores(table)) == 11 + (odd == "long")
     assert table["step"].max() < 1100
-    assert (
-        ("1 of 12 runs are left out. Stopped early: a seed=1 lr=2" in table.attrs["notes"][0])
-        if odd == "short"
-        else True
-    )
+    assert ("1 of 12 runs are left out. Stopped early: a seed=1 lr=2." in table.attrs["notes"]) == (odd == "short")
 
 
 def test_the_trackers_state_decides_and_each_run_is_counted_once_and_named():
@@ -100,7 +96,8 @@ def test_a_step_may_repeat_within_a_run():
 
 
 MEASUREMENTS = {
-    "fps": np.linspace(200, 300, 12), "Loss/value": np.arange(12) / 7, "solved": [0, 1, 1] * 3 + [1, 0, 0], "kl": [0.1, 0.2, 0.3] * 4,
+    "fps": np.linspace(200, 300, 12), "Loss/value": np.arange(12) / 7,
+    "solved": [0, 1, 1] * 3 + [1, 0, 0], "kl": [0.1, 0.2, 0.3] * 4,
     "normalized_return": np.arange(12) / 12, "folder": [f"logs/{n}" for n in range(12)],
 }  # fmt: skip
 
@@ -201,7 +198,7 @@ def test_every_suggested_fix_works_in_python_and_on_the_command_line(name, tmp_p
 
 def test_a_loss_needs_its_direction_which_then_holds_through_an_export(tmp_path):
     runs = study().assign(**{"return": lambda r: r["lr"] * 10 + r["seed"]}).rename(columns={"return": "mse"})
-    with pytest.raises(DataError, match="(?s)loss or an error.*lower_is_better=True"):
+    with pytest.raises(DataError, match=r"(?s)loss or an error.*lower_is_better=True"):
         load(runs, columns={"score": "mse"})
     load(runs, columns={"score": "mse"}, lower_is_better=True).to_csv(tmp_path / "t.csv", index=False)
     assert advise(table := load(tmp_path / "t.csv"))["best"].item() == "1"

@@ -19,11 +19,6 @@ STUDIES = 100
 SHAPES = list(itertools.product([2, 3, 5, 10], [2, 6, 26]))  # seeds and settings
 
 
-@pytest.fixture(autouse=True)
-def _fewer_simulations(monkeypatch):
-    monkeypatch.setattr("retune.stats.gains.SIMULATIONS", 60)  # for speed; more make the intervals steadier
-
-
 def with_default(table, value="1"):
     return table.assign(is_default=table["value"] == value)
 
@@ -64,7 +59,7 @@ def test_intervals_cover_a_known_gain(seeds, settings):
     covered = []
     for means in (
         np.zeros((settings, 3)),
-        own_best(settings, 8) + [0, 0, 3] * (settings > 2),
+        own_best(settings, 8) + np.array([0, 3, 0]),
         np.tile([0, 8, 0], (settings, 1)),
     ):
         once, retune = means.mean(0).max() - means[:, 0].mean(), means.max(1).mean() - means.mean(0).max()
@@ -186,7 +181,7 @@ def test_the_loss_of_tuning_on_a_few_games_by_hand():
 def test_a_budget_goes_first_to_what_gains_most_and_is_kept():
     games = [f"game{n}" for n in range(6)]
     sweeps = [
-        with_default(table_of(dict.fromkeys(games, [0, gap]), noise=0.01)).assign(hyperparameter=name)
+        with_default(table_of(dict.fromkeys(games, (0, gap)), noise=0.01)).assign(hyperparameter=name)
         for name, gap in (("none_", 0), ("small", 1), ("large", 5))
     ]
     table = pd.concat(sweeps)

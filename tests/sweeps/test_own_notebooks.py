@@ -48,7 +48,8 @@ def papermill(path, folder, parameters):
 
 def test_a_notebook_that_only_reports_gets_all_that_the_kits_agents_get(tmp_path):
     (tmp_path / "shape.py").write_text("def height(steps, lr, env):\n    return steps * (lr if env == 'up' else -lr)")
-    loop = "for step in range(1, 4):\n    retune.report(step=step * 10, score=height(steps, LR, env_id) * step + seed, loss=1)"
+    loop = "for step in range(1, 4):\n"
+    loop += "    retune.report(step=step * 10, score=height(steps, LR, env_id) * step + seed, loss=1)"
     notebook(
         tmp_path / "mine.ipynb",
         "env_id = 'up'\nseed = 0\nLR = 1.0\nsteps = 5 * 2\nlayers = [8]",
@@ -193,7 +194,7 @@ def test_a_wrapped_environment_trains_and_plays_again_from_its_stored_code(tmp_p
     papermill(NOTEBOOKS / "examples" / "wrapped_environment.ipynb", tmp_path, BRIEF | {"noise": "5e-1"})
     (folder,) = run_folders(tmp_path / "runs")
     assert (folder.description().agent, folder.description().config["noise"]) == ("drq_noisy", 0.5)
-    with pytest.raises(ConfigError, match="its own environment.*--trust"):
+    with pytest.raises(ConfigError, match=r"its own environment.*--trust"):
         load_agent(folder.path)
     agent = load_agent(folder.path, trust=True)
     assert (agent.observations.state_shape, agent.evaluate()) == ((16,), folder.result().evaluation)

@@ -2,12 +2,14 @@
 
 import itertools
 import math
+from unittest.mock import patch
 
 import pytest
 import torch
 from helpers.studies import begin, train
 from torch.nn import functional
 
+from retune.value.backend import Backend
 from retune.value.config import ValueConfig
 
 
@@ -71,7 +73,7 @@ def plain_losses(agent, batch, online, target, der):
     return torch.stack(losses)
 
 
-def check_an_update(agent, bound):
+def check_an_update(agent, bound, beyond_torch=False):
     """The reference has only the weights, the batch and the random draws. Its ReLUs open and shut by themselves."""
     der = agent.config.agent == "der"
     agent.uniform.uniform_(generator=agent.generator)
@@ -84,11 +86,17 @@ def check_an_update(agent, bound):
     torch.testing.assert_close(agent.losses(batch).double(), expected, rtol=1e-4, atol=1e-6)
 
     gradients = torch.autograd.grad((expected if weights is None else expected * weights).mean(), list(online.values()))
+    allowances = [0] * len(gradients)
+    if beyond_torch:  # float32 itself flips a ReLU now and then, and no back end can do better than that
+        with patch.object(agent, "backend", Backend()):
+            loss = (agent.losses(batch) * (1 if weights is None else weights)).mean()
+        singles = torch.autograd.grad(loss, agent.optimiser.parameters)
+        allowances = [(single - gradient).norm() for single, gradient in zip(singles, gradients, strict=True)]
     before = [mean.double() for mean in agent.optimiser.means]
     agent.update()
     for key, old, new, gradient in zip(online, before, agent.optimiser.means, gradients, strict=True):
         ours = (new - 0.9 * old) / 0.1  # the gradient that Adam's mean took in
-        assert (ours - gradient).norm() <= bound * gradient.norm(), key
+        assert (ours - gradient).norm() <= bound * gradient.norm() + allowances.pop(0), key
     if der:
         priorities = agent.replay.priorities.state()["values"][indices]
         torch.testing.assert_close(priorities, expected.detach().sqrt(), rtol=1e-4, atol=0)
@@ -116,4 +124,4 @@ def test_auto_is_within_a_hundredth_from_the_first_update_on_a_black_background(
     agent = before_the_first_update(game="Breakout", batch_size=16, dense_width=64, **change)
     assert agent.backend.name == "compiled"
     for _ in range(20):
-        check_an_update(agent, 1e-2)
+        check_an_update(agent, 1e-2, beyond_torch=True)

@@ -17,7 +17,7 @@ def frame(number):
 
 
 def make(capacity, horizon, shortest_truncation=27_000, prioritised=False):
-    return Replay(capacity, horizon, 0.5, shortest_truncation=cut_every, prioritised=prioritised, device=CPU)
+    return Replay(capacity, horizon, 0.5, shortest_truncation=shortest_truncation, prioritised=prioritised, device=CPU)
 
 
 def contents(replay):
@@ -48,14 +48,14 @@ def test_returns_stop_at_a_lost_life_and_bootstrap_at_a_cut():
 
 
 @given(st.integers(1, 12), st.integers(1, 6), st.integers(1, 9), st.lists(st.integers(0, 7), min_size=60, max_size=120))
-def test_it_equals_a_plain_list_through_lives_cuts_and_wrap_around(capacity, horizon, cut_every, rewards):
-    replay, expected, numbers = make(capacity, horizon, cut_every), [], iter(range(1, 256))
+def test_it_equals_a_plain_list_through_lives_cuts_and_wrap_around(capacity, horizon, shortest_truncation, rewards):
+    replay, expected, numbers = make(capacity, horizon, shortest_truncation), [], iter(range(1, 256))
     frames, steps = [], []
     for step, reward in enumerate(rewards):
         if not frames:
             frames, steps, stored = [0, 0, 0, next(numbers)], [], 0
             replay.begin(frame(frames[-1]))
-        terminal, cut = reward == 0, (step + 1) % cut_every == 0
+        terminal, cut = reward == 0, (step + 1) % shortest_truncation == 0
         frames.append(next(numbers))
         steps.append((step, reward))
         replay.add(step, reward, frame(frames[-1]), terminal=terminal, truncated=cut)

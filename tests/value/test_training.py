@@ -24,8 +24,9 @@ def fingerprint(run):
 
 
 @pytest.mark.parametrize("agent", ["der", "drq_eps"])
-def test_it_learns_a_pixel_task_to_its_optimum(toy, agent):
+def test_it_learns_a_pixel_task_to_its_optimum(toy, agent, monkeypatch):
     toy(Cue)
+    monkeypatch.setattr("retune.value.evaluation.NOOPS", 0)  # the toy counts its frames in fours
     fast = {"learning_rate": 1e-3, "update_horizon": 1, "discount": 0.5, "batch_size": 16, "eval_episodes": 20}
     run = trained(
         agent=agent, iterations=1, steps_per_iteration=600, max_episode_steps=Cue.STEPS, target_update_period=20, **fast

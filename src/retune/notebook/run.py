@@ -30,11 +30,10 @@ class Run(Session):
 
     def __enter__(self) -> Self:
         super().__enter__()
+        self._monitor = Monitor(self)
         print(self)
         if self.config.code:
             print(f"This code is not the kit's own, so the results call this agent {self.config.setting.agent}.")
-            self._keep_code()
-        self._monitor = Monitor(self)
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
@@ -47,7 +46,11 @@ class Run(Session):
         super().tick()
         self._monitor.update()
 
-    def _keep_code(self) -> None:
+    def _describe(self) -> None:
+        """A changed agent's code goes with it."""
+        super()._describe()
+        if not self.config.code:
+            return
         write_text(self.folder.code, self._code.source())
         for name, content in self._code.modules.items():
             with atomic(self.folder.code.parent / name) as copy:

@@ -78,12 +78,8 @@ def lengthen(
     else:
         keys = zip(listed["agent"], listed["hyperparameter"], listed["value"], strict=True)
         listed = listed.drop(columns=constant(listed, names)).assign(is_default=[key in defaults for key in keys])
-    return (
-        runs.drop(columns=["agent", "regime", "is_default"])
-        .assign(number=number)
-        .join(listed, on="number")
-        .drop(columns="number")
-    )
+    joined = runs.drop(columns=["agent", "regime"]).assign(number=number).join(listed, on="number", lsuffix="_run")
+    return joined.assign(is_default=joined["is_default"] | joined.pop("is_default_run")).drop(columns="number")
 
 
 def _compared(settings: pd.DataFrame, names: list[str], held: list[str]) -> tuple[pd.DataFrame, float]:

@@ -47,6 +47,7 @@ FILES = {
     "update_period": "update_periods",
     "weight_decay": "weightdecay",
 }
+_RETRIES = 2  # of each download
 _SUMS = dict(line.split() for line in Path(__file__).with_name("published-sums.txt").read_text().splitlines())
 _HOW_TO_SUPPLY = (
     f"To supply a copy, clone https://github.com/{REPOSITORY}, check out {COMMIT[:12]}, "
@@ -65,9 +66,9 @@ def fetch(name: str) -> bytes:
             path = Path(local).expanduser() / name
         else:
             pooch.get_logger().setLevel("WARNING")
-            url = os.environ.get("RETUNE_PUBLISHED_URL", URL).rstrip("/") + "/" + name
-            folder = cache_dir() / "published" / Path(name).parent
-            path = Path(pooch.retrieve(url, _SUMS[name], Path(name).name, folder))
+            url = os.environ.get("RETUNE_PUBLISHED_URL", URL).rstrip("/") + "/"
+            store = pooch.create(cache_dir() / "published", url, registry=_SUMS, retry_if_failed=_RETRIES)
+            path = Path(store.fetch(name))
         content = path.read_bytes()
     except (OSError, ValueError) as error:
         cause = "the download failed" if "requests" in type(error).__module__ else str(error).rstrip(".")

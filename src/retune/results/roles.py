@@ -81,12 +81,14 @@ def find_score(numeric: list[str], options: Options, notes: list[str]) -> tuple[
         chosen = chosen or [name for name in numeric if name.casefold() == "value"]  # as in Optuna and Dopamine
     if len(chosen) != 1:
         likely = chosen or sorted(
-            (n for n in numeric if not (role(n) or usual_parameter(n) or bookkeeping(n))), key=numeric.index, reverse=True
+            (n for n in numeric if not (role(n) or usual_parameter(n) or bookkeeping(n))),
+            key=numeric.index,
+            reverse=True,
         )
         cause = (
             f"The score could be any of {some(chosen)}."
             if chosen
-            else f"None of {some(numeric, 12) or 'the columns'} is named as a score."
+            else f"None of {some(numeric, 12) or 'these'} is named as a score."
         )
         if not likely:
             raise DataError(cause)

@@ -70,7 +70,9 @@ def finished_runs(sources: str | Path | Sequence[str | Path], runs_dir: str | Pa
     if not found:
         rest = f", and {len(unfinished):,} unfinished" * bool(unfinished) + f". {some(unreadable)}" * bool(unreadable)
         raise DataError(f"{some(sources)} has no finished run{rest}.")
-    whose = "the runs that come with retune" if list(sources) == ["bundled"] else "your runs"
+    whose = (
+        "the runs that come with retune" if all(folder.path.parent == BUNDLED for folder in folders) else "your runs"
+    )
     return Runs(list(found.values()), failed, len(folders) - len(copies), whose, notes)
 
 

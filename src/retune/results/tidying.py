@@ -47,7 +47,11 @@ def tidy(sources: Sequence[Gathered], options: Options) -> pd.DataFrame:
     if not kept.any():
         raise DataError(left_out(_names(runs, own.iloc[:, :0]), reasons)[0])
 
-    chosen = list(own) if exported or options.parameters is not None else _find_parameters(runs[kept], own[kept], sources[0].seed_column)
+    chosen = (
+        list(own)
+        if exported or options.parameters is not None
+        else _find_parameters(runs[kept], own[kept], sources[0].seed_column)
+    )
     measured = [name for name in own if name not in chosen and own.loc[kept, name].nunique() > 1]
     parameters, defaults = _without_marks(runs, _renamed(own[chosen]))
     notes += left_out(_names(runs, parameters), reasons)

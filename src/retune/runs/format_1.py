@@ -53,6 +53,8 @@ def upgrade_checkpoint(stored: dict[str, Any], threads: int) -> dict[str, Any]:
         "iteration_start": old["iteration_start"],
         "episode_over": False,  # format 1 began the next episode before it saved
         "seconds": stored["seconds"],
+        "logged": {},
+        "last_point": (old["step"], stored["seconds"]),
         "parts": {
             "env": old["console"],
             "agent": agent | {"threads": threads, "backend": None, "updates": [updates, updates]},

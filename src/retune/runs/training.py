@@ -63,6 +63,7 @@ class Training:
         self._iteration_start, self._clock = 0, 0.0
         self._ended: list[Episode] = []
         self._logged: defaultdict[str, list[float]] = defaultdict(list)
+        self._last_point = (0, 0.0)  # its step and its seconds
         self._mark_time()
 
     @property
@@ -120,8 +121,7 @@ class Training:
         self._clock = now
 
     def _mark_time(self) -> None:
-        self._clock = time.monotonic()
-        self._checked_at, self._last_point = self.step, (self.step, self.seconds)
+        self._clock, self._checked_at = time.monotonic(), self.step
 
     def _account(self) -> None:
         config, history = self.config, self.history
@@ -177,6 +177,8 @@ class Training:
             "iteration_start": self._iteration_start,
             "episode_over": self.episode_over,
             "seconds": self.seconds,
+            "logged": self._logged,
+            "last_point": self._last_point,
             "parts": {name: part.state() for name, part in self._parts.items()},
         }
 
@@ -185,4 +187,5 @@ class Training:
             part.restore(state["parts"][name])
         self.step, self.history, self.seconds = state["step"], Record.from_fields(state["record"]), state["seconds"]
         self._iteration_start, self.episode_over = state["iteration_start"], state["episode_over"]
+        self._logged, self._last_point = defaultdict(list, state["logged"]), state["last_point"]
         self._mark_time()

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import ttest_1samp
 
 from retune.errors import DataError, some
 from retune.results.normalise import Reference
@@ -20,6 +19,8 @@ from retune.stats.study import Study
 DRAWS = 1000
 _SIZES = (1, 2, 3, 5, 10, 20, 50)  # of the sets of games and of seeds that are tried
 _FEWEST_HYPERPARAMETERS = 5  # to judge a set of games on
+_MOST_NAMED = 5  # games
+_SHUFFLES = 99
 
 
 @dataclass(frozen=True)
@@ -111,33 +112,48 @@ def tuning_loss(
     return losses
 
 
-def telling_games(sweeps: Sequence[np.ndarray], size: int) -> list[int] | None:
+def telling_games(sweeps: Sequence[np.ndarray], size: int, seed: int = 0) -> list[int] | None:
     """The games on which tuning loses least, if games chosen that way beat random ones on held-out hyper-parameters.
 
     sweeps: each hyper-parameter's scores [games, values, seeds], in the same games.
+
+    The held-out scores share their choices, so a t-test would raise false alarms. The test here shuffles the games
+    within each hyper-parameter, after which no game can be more telling than another.
     """
-    if len(sweeps) < _FEWEST_HYPERPARAMETERS or size >= len(sweeps[0]):
+    if len(sweeps) < _FEWEST_HYPERPARAMETERS or size > _MOST_NAMED or size >= len(sweeps[0]):
         return None
-    split = [(others, held_out.mean(1)) for others, held_out in map(folds, sweeps)]
+    values, seeds = max(scores.shape[1] for scores in sweeps), min(scores.shape[2] for scores in sweeps)
+    alike = [np.pad(s[..., :seeds], [(0, 0), (0, values - s.shape[1]), (0, 0)], "edge") for s in sweeps]
+    others, held_out = folds(np.stack(alike))
+    truth, rng, count = held_out.mean(2), np.random.default_rng(seed), len(sweeps)
 
-    def with_each_game(at: int, chosen: list[int]) -> np.ndarray:
-        others, truth = split[at]
-        return (choose(others[:, chosen].sum(1, keepdims=True) + others) * truth[:, None]).sum(-1).mean(0)
+    def left_out_score(merits: np.ndarray) -> float:
+        return float(np.trace(_greedy(merits, truth, 1 - np.eye(count), size)[1]))
 
-    def greedy(among: list[int]) -> list[int]:
-        chosen: list[int] = []
-        for _ in range(size):
-            merit = np.mean([with_each_game(at, chosen) for at in among], 0)
-            merit[chosen] = -np.inf
-            chosen.append(int(merit.argmax()))
-        return chosen
+    found, as_good = left_out_score(others), 0
+    for _ in range(_SHUFFLES):
+        order = rng.random((count, 1, others.shape[2], 1)).argsort(2)
+        as_good += left_out_score(np.take_along_axis(others, order, 2)) >= found
+        if as_good + 1 > 0.05 * (_SHUFFLES + 1):
+            return None
+    return _greedy(others, truth, np.ones((1, count)), size)[0][0].tolist()
 
-    everyone, edges = list(range(len(sweeps))), []
-    for at, scores in enumerate(sweeps):
-        *first, last = greedy([other for other in everyone if other != at])
-        edges.append(with_each_game(at, first)[last] - tuned(scores, size, scores.shape[-1] - 1))
-    beats = np.ptp(edges) > 0 and ttest_1samp(edges, 0, alternative="greater").pvalue < 0.025
-    return greedy(everyone) if beats else None
+
+def _greedy(merits: np.ndarray, truth: np.ndarray, weights: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Add games one by one, for each row of weights [rows, H] over the H hyper-parameters.
+
+    merits: [H, folds, games, values], to choose by. truth: [H, folds, values], the held-out mean over all games.
+    Returns each row's games [rows, size], and what each hyper-parameter scores with them [rows, H].
+    """
+    rows, chosen, sums = np.arange(len(weights)), list[np.ndarray](), np.zeros((len(weights), *truth.shape))
+    for _ in range(size):
+        scores = np.take_along_axis(truth[None], (sums[:, :, :, None] + merits).argmax(-1), -1).mean(2)
+        worth = (weights[..., None] * scores).sum(1)
+        for earlier in chosen:
+            worth[rows, earlier] = -np.inf
+        chosen.append(worth.argmax(1))
+        sums += np.moveaxis(merits[:, :, chosen[-1]], 2, 0)
+    return np.stack(chosen, 1), scores[rows, :, chosen[-1]]
 
 
 def budget(
@@ -161,7 +177,7 @@ def budget(
         plan = _spend([trial for sweep in own for trial in _trials(sweep, None, seed)], runs, min_gain)
         games = max((sweep.compared.settings for sweep in own), key=len)
         alike = [sweep.scores for sweep in own if sweep.compared.settings == games]
-        telling = {size: telling_games(alike, size) for size in {trial["games"] for trial in plan}}
+        telling = {size: telling_games(alike, size, seed) for size in {trial["games"] for trial in plan}}
         for trial in plan:
             chosen = telling[trial["games"]]
             plans.append(

@@ -23,7 +23,7 @@ from retune.sweeps.plan import Plan
 _WARNING_SECONDS = 90  # before the time limit
 _OVER = signal.SIGUSR2  # what submitit has Slurm send as that warning
 _LEFT_OUT = ("off", "false", "no", "null", "none", "~")
-_NEEDED = ("array", "signal", "output", "error", "open_mode")  # the workers depend on these
+_NEEDED = ("array", "nodes", "signal", "output", "error", "open_mode")  # the workers depend on these
 _CLUSTER_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")  # the others describe a job
 _UNKNOWN_RUN_BYTES = 4_000_000_000  # for a notebook of the user's own
 
@@ -106,10 +106,10 @@ def submit(plan: Plan, settings: SlurmSettings) -> list[str]:
     for ours, rival in (("mem", "mem_per"), ("gres", "gpus")):  # Slurm refuses both of such a pair
         if any(value and name.startswith(rival) for name, value in further.items()):
             del options[ours]
-    options |= {"job_name": "retune", "nodes": 1} | further
+    options |= {"job_name": "retune"} | further
     executor = submitit.SlurmExecutor(plan.runs_dir / "slurm")
     executor.update_parameters(
-        **dict.fromkeys(["job_name", "nodes", "wckey"]),  # submitit would send its own
+        **dict.fromkeys(["job_name", "wckey"]),  # submitit would send its own
         time=settings.time,
         signal_delay_s=_WARNING_SECONDS,
         array_parallelism=settings.workers,

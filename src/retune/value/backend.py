@@ -29,7 +29,7 @@ class Backend:
 
 
 def kernels_are_accurate(config: ValueConfig) -> bool:
-    """Whether the kernels keep this network's gradients within 1% of float64. Normalisation magnifies their rounding."""
+    """Whether the kernels keep this network's gradients within 1% of float64. Normalisation magnifies rounding."""
     return config.conv_normalization == config.dense_normalization == "none"
 
 
