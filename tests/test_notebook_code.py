@@ -87,3 +87,10 @@ def test_parameters_are_not_code_but_a_users_modules_are(tmp_path):
 )
 def test_a_users_parameter_takes_the_type_of_its_default(default, typed, meant):
     assert repr(read_own("x", default, typed)) == repr(meant)
+
+
+def test_a_folder_that_only_has_a_librarys_name_is_not_code(tmp_path):
+    before = digest(["import yaml"], folder=tmp_path)
+    (tmp_path / "yaml").mkdir()
+    (tmp_path / "yaml" / "saved_by_a_run.py").write_text("x = 1")
+    assert digest(["import yaml"], folder=tmp_path) == before

@@ -12,6 +12,7 @@ import sysconfig
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,6 @@ from retune.files import NOTEBOOKS, read_json
 PARAMETERS_MARK = "# Parameters"  # how the kit's parameters cells begin, and the cell that papermill adds
 SWEPT_CODE = "RETUNE_CODE"  # a sweep tells its kernel the digest that it read from the file
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
-_INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,7 @@ class Code:
             for index, cell in enumerate(cells)
         ]
         live = _without_replaced(bodies)
-        roots = [*filter(None, [folder]), Path.cwd(), *(Path(p) for p in sys.path if not p.startswith(_INSTALLED))]
-        return cls(live, _own_modules(live, roots))
+        return cls(live, _own_modules(live, folder))
 
     @cached_property
     def digest(self) -> str:
@@ -192,8 +191,10 @@ def _imported(nodes: Iterable[ast.AST]) -> Iterator[str]:
             yield part.module.partition(".")[0]
 
 
-def _own_modules(code: list[ast.stmt], roots: list[Path]) -> dict[str, bytes]:
+def _own_modules(code: list[ast.stmt], folder: Path | None) -> dict[str, bytes]:
     """The modules and packages that the code imports, directly or not, and that are not installed libraries."""
+    installed = [place for place in sys.path if place.startswith(sysconfig.get_path("stdlib")) or "-packages" in place]
+    roots = [*filter(None, [folder]), Path.cwd(), *(Path(place) for place in sys.path if place not in installed)]
     modules: dict[str, bytes] = {}
     waiting, seen = list(_imported(code)), {"retune"}
     while waiting:
@@ -201,6 +202,12 @@ def _own_modules(code: list[ast.stmt], roots: list[Path]) -> dict[str, bytes]:
             continue
         seen.add(name)
         for root in roots:
+            if (
+                not (root / name / "__init__.py").exists()
+                and (root / name).is_dir()
+                and PathFinder.find_spec(name, installed)
+            ):
+                continue  # a library's folder of logs, such as wandb/, which Python passes over too
             if files := [*root.glob(f"{name}.py"), *root.glob(f"{name}/**/*.py")]:
                 for file in files:
                     modules[file.relative_to(root).as_posix()] = content = file.read_bytes()

@@ -3,6 +3,7 @@ import os
 import subprocess
 import urllib.error
 import urllib.request
+from pathlib import Path
 
 import pytest
 from helpers.processes import COMMAND, retune, until
@@ -15,9 +16,10 @@ def test_the_explorer_narrows_its_menus_and_says_what_is_wrong(published_dir):
     explorer = Explorer("bundled")
     explorer.menus["agent"].value = "drq_eps"
     assert explorer.menus["game"].options == ("Alien", "Breakout", "DemonAttack")
-    assert [type(part).__name__ for part in explorer.view.children] == ["Image", "Image", "HTML", "Image"]
+    assert [type(part).__name__ for part in explorer.view.children] == ["HTML", "Image", "Image", "Image"]
     explorer.source.value = "<absent>"
-    assert "no file or folder &lt;absent&gt;" in explorer.view.children[0].value
+    assert f"no file or folder {Path.cwd()}/&lt;absent&gt;" in explorer.view.children[0].value
+    assert explorer.menus["game"].options == ()
 
 
 @pytest.mark.browser

@@ -80,7 +80,7 @@ def test_a_training_notebook_has_the_baselines_code_and_shows_every_real_default
     cases = cases | {regime: {"regime": regime} for regime in ("100k", "40M", "mini")} if "regime" in listed else {}
     comments = dict(re.findall(r"^(\w+) = .*  # (.+)$", cells[tagged[0]], re.MULTILINE))
     for parameter in listed.keys() - {"agent", "game", "regime", "keep_weights"}:
-        values = {case: str(family.parse(given).values[parameter]) for case, given in cases.items()}
+        values = {case: str(getattr(family.parse(given), parameter)) for case, given in cases.items()}
         stated = dict(re.findall(r"(DER|DrQ\(ε\)|Atari|elsewhere|100k|40M|mini): ([\w.]+)", comments[parameter]))
         assert stated.items() <= values.items(), parameter
         assert (listed[parameter] is None) == (len(set(values.values())) > 1), parameter

@@ -254,3 +254,13 @@ def test_nothing_is_unpickled(tmp_path):
     for file in tmp_path.iterdir():
         with pytest.raises(DataError, match="pickle"):
             load(file)
+
+
+@pytest.mark.parametrize(
+    ("names", "values"), [(["mine_1", "mine_2"], {"default"}), (["width_32", "width_64"], {"width_32", "width_64"})]
+)
+def test_a_folders_last_number_is_a_seed_only_if_it_counts_the_runs(tmp_path, names, values):
+    for name in names:
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "monitor.csv").write_text("#{}\nr,l,t\n1,5,0.1\n")
+    assert set(load(tmp_path)["value"]) == values

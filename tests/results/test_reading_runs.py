@@ -203,3 +203,22 @@ def test_a_loss_needs_its_direction_which_then_holds_through_an_export(tmp_path)
     load(runs, columns={"score": "mse"}, lower_is_better=True).to_csv(tmp_path / "t.csv", index=False)
     assert advise(table := load(tmp_path / "t.csv"))["best"].item() == "1"
     assert learning_curves(table).figure.axes[0].get_ylabel() == "Score (lower is better)"
+
+
+@pytest.mark.parametrize("ends", [1000, 1000 + np.arange(12) * 7 % 12], ids=["the same", "each its own"])
+def test_the_steps_at_which_runs_ended_do_not_make_curves_of_them(ends):
+    table = load(study(step=ends).rename(columns={"lr": "zeta"}))
+    assert (parameters_of(table), len(final_scores(table))) == ({"zeta"}, 12)
+
+
+def test_parallel_environments_may_end_every_episode_together():
+    table = load(pd.DataFrame({"seed": 0, "total_timesteps": [1, 1, 2, 2, 3, 3], "return": [1, 3, 4, 6, 7, 9]}))
+    assert table["score"].tolist() == [2, 5, 8]
+
+
+def test_sources_with_iterations_and_with_no_time_at_all_are_joined():
+    curve = pd.DataFrame({"agent": "a", "seed": 0, "iteration": [0, 1], "score": [1, 2]})
+    assert final_scores(load(curve, pd.DataFrame({"agent": "b", "seed": [0], "score": [5]})))["score"].tolist() == [
+        2,
+        5,
+    ]

@@ -1,9 +1,11 @@
 """A researcher's own notebooks, through real sweeps and kernels."""
 
 import io
+import json
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import nbformat
 import pandas as pd
@@ -142,7 +144,7 @@ def test_an_edited_copy_is_what_runs_and_is_never_the_baseline(tmp_path, monkeyp
     edit(copy, "discount = 0.5", "discount = 0.99")
 
     papermill(copy, tmp_path, TINY)
-    edit(copy, "action = agent.act()", "action = 0 * agent.act()")
+    edit(copy, "action = agent.act()", "action = agent.act(); run.log(changed=1)")
     papermill(copy, tmp_path, TINY)
     said = retune("sweep", file).stdout
     assert str(copy) in said
@@ -150,8 +152,13 @@ def test_an_edited_copy_is_what_runs_and_is_never_the_baseline(tmp_path, monkeyp
     (changed,) = plan(file, tmp_path / "runs").configs
     records = {folder.path.name: folder.record() for folder in run_folders(tmp_path / "runs")}
     assert records.keys() == {baseline.name, changed.name}
-    assert records[baseline.name] != records[changed.name]
+    assert ["changed" in records[config.name].metrics[0] for config in (baseline, changed)] == [False, True]
     assert set(load("runs")["agent"]) == {"der", f"der+{changed.code[:6]}"}
+
+
+def stored_step(folder):
+    with zipfile.ZipFile(folder.checkpoint) as archive:
+        return json.loads(archive.read("state.json"))["step"]
 
 
 def example(name, tmp_path, **sections):
@@ -169,7 +176,7 @@ def test_der_with_resets_is_swept_against_the_baseline_and_survives_a_kill(tmp_p
     )
     (folder,) = plan(file, runs).folders()
     doomed = start("sweep", file, "--runs", runs)
-    until(folder.checkpoint.exists)
+    until(lambda: folder.checkpoint.exists() and stored_step(folder) > 20)
     for process in [*psutil.Process(doomed.pid).children(recursive=True), doomed]:
         process.kill()
     doomed.communicate()

@@ -8,6 +8,7 @@ from helpers.toys import Clock, Cue
 
 from retune.config import EXECUTION
 from retune.errors import ConfigError
+from retune.notebook.monitor import curves
 from retune.value.agent import exploration
 from retune.value.config import ValueConfig
 from retune.value.replay import Replay
@@ -224,3 +225,8 @@ def test_a_run_that_cannot_fit_is_refused_at_the_start():
         begin(tiny(iterations=10**5, steps_per_iteration=10**5, replay_capacity=10**10))
     with pytest.raises(ConfigError, match="no cuda:99"):
         begin(tiny(device="cuda:99"))
+
+
+def test_the_live_curve_draws_an_iterations_score_where_its_episodes_ended():
+    run = train(begin(tiny(steps_per_iteration=5)))  # episodes of 30 steps
+    assert list(curves(run).axes[0].lines[1].get_xdata()) == [30, 60]

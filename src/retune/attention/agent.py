@@ -41,7 +41,8 @@ class A2CAgent:
     ) -> None:
         self.config, self.loss, self.env, self._make_network = config, loss, envs.envs[0], network
         self.device = device = device or prepare(config, config.cost().memory_bytes)
-        self.num_actions, self.custom_network = int(self.env.action_space.n), network is not AttentionNetwork  # type: ignore[attr-defined]
+        self.num_actions = int(self.env.action_space.n)  # type: ignore[attr-defined]
+        self.custom_network = network is not AttentionNetwork or type(self) is not A2CAgent
         self.network = self.new_network("weights")
         self.optimiser = Adam(self.network.parameters(), config.learning_rate, _ADAM_EPSILON)
         self.step, self.diverged, self._weights_lost = 0, False, False
@@ -70,7 +71,7 @@ class A2CAgent:
         # A CUDA graph cannot keep them from one call to the next, so on a GPU the update computes them again.
         self.reuses_acting = device.type == "cpu"
         self._acted: list[Outputs] = []
-        graphs = config.cuda_graphs and (graph_safe or (network, loss) == (AttentionNetwork, a2c_loss))
+        graphs = config.cuda_graphs and (graph_safe or (self.custom_network, loss) == (False, a2c_loss))
         self._act, self._update = Graphed(self._choose, device, graphs), Graphed(self.update, device, graphs)
 
     def new_network(self, purpose: str) -> AttentionNetwork:

@@ -69,11 +69,12 @@ def export(
 ) -> None:
     """Write the results table."""
     from retune.results.readers import reads
+    from retune.results.stored import holds_runs
     from retune.results.writing import check_suffix, write_table
 
     check_suffix(output)
     for path in (Path(name).expanduser() for name in source.paths):
-        if reads(path, output):
+        if not holds_runs(path) and reads(path, output):
             raise ConfigError(f"{output} is the source, or part of it. Write the table to another place.")
     table = source.load(console)
     write_table(table, output)

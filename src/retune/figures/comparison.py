@@ -1,7 +1,8 @@
 """Giving rliable's plots the kit's colours, caption and files."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,13 @@ from matplotlib.text import Text
 
 from retune.figures.style import Drawing, finish, looks, shared_legend, span, styled, titled
 from retune.stats.contest import Contest
+
+
+@contextmanager
+def plain() -> Iterator[None]:
+    """The kit's style for rliable to draw in, which lays its figures out by itself."""
+    with styled(), plt.rc_context({"figure.constrained_layout.use": False}):
+        yield
 
 
 def colours(agents: Iterable[str]) -> dict[str, str]:

@@ -29,7 +29,7 @@ def sensitivity_plane(result: pd.DataFrame, title: str = "Performance against se
     axes = figure.subplots()
     for name, row in zip(names, rows.itertuples(), strict=True):
         style = {"color": look[name]["color"], "marker": _MARKERS[look[name]["linestyle"]], "markersize": 7}
-        handles += axes.plot(row.sensitivity, row.per_setting, linestyle="", label=name, **style)
+        handles += axes.plot(row.sensitivity, row.per_setting, linestyle="", label=name, zorder=3, **style)
         if pd.notna(row.held_out_sensitivity):
             ends = [row.held_out_sensitivity, row.sensitivity], [row.held_out_per_setting, row.per_setting]
             axes.plot(*ends, linewidth=0.8, markevery=[0], markerfacecolor="white", **style)

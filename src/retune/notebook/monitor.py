@@ -3,8 +3,10 @@
 import io
 import math
 import time
+from typing import Any
 
 from IPython.display import Image, display
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 from tqdm import tqdm
@@ -44,9 +46,8 @@ class Monitor:
         stage = f"iteration {len(run.history.scores) + 1} of {config.iterations}"
         stage += ", playing its last episode to the end" * run.overrunning
         stage = "done" if run.finished else "evaluating" if run.trained else stage
-        form = "{percentage:3.0f}% |{bar:30}| {desc} [{elapsed}" + (
-            "]" if run.trained or run.overrunning else "<{remaining}]"
-        )
+        left = "" if run.trained or run.overrunning else "<{remaining}"  # nobody knows how long those take
+        form = "{percentage:3.0f}% |{bar:30}| {desc} [{elapsed}" + left + "]"
         elapsed, text = time.monotonic() - self._started, f"step {run.step:,}, {stage}"
         line = tqdm.format_meter(run.progress, 1, elapsed, prefix=text, bar_format=form, initial=self._begun)
         if self._bar:
@@ -61,46 +62,33 @@ class Monitor:
 
 def curves(run: Session) -> Figure:
     """The returns above, and a panel for each metric below."""
-    config, history = run.config, run.history
-    names = [
-        name for name in dict.fromkeys(n for p in history.metrics for n in p) if name not in ("step", "episode_return")
-    ]
+    logged = dict.fromkeys(name for point in run.history.metrics for name in point)
+    names = [name for name in logged if name not in ("step", "episode_return")]
     figure = Figure(figsize=(10, 4.6))
-    grid = figure.add_gridspec(
-        2, max(len(names), 1), height_ratios=[3, 2], wspace=0.45, hspace=0.55, left=0.07, right=0.98
-    )
-    top = figure.add_subplot(grid[0, :])
-    top.plot(
-        [e.step for e in history.episodes],
-        [e.score for e in history.episodes],
-        ".",
-        color="0.65",
-        markersize=3,
-        label="an episode",
-    )
-    ends = {episode.iteration: episode.step for episode in history.episodes}  # an iteration may run past its schedule
-    scored = [(ends[index], score) for index, score in enumerate(history.scores) if index in ends and score is not None]
-    top.plot(
-        [end for end, _ in scored],
-        [score for _, score in scored],
-        "o-",
-        color=PALETTE[0],
-        markersize=4,
-        label="an iteration's score",
-    )
-    agent, diverged = (
-        config.setting.agent,
-        " (diverged: counts as random play)" * (history.diverged_iteration is not None),
-    )
-    top.set_title(f"{AGENT_TITLES.get(agent, agent)} in {config.game}, seed {config.seed}{diverged}", parse_math=False)
-    top.set(xlabel="Agent steps", ylabel="Training return")
-    top.legend(frameon=False, loc="upper left")
+    spacing: dict[str, Any] = {"height_ratios": [3, 2], "wspace": 0.45, "hspace": 0.55, "left": 0.08, "right": 0.98}
+    grid = figure.add_gridspec(2, max(len(names), 1), **spacing)
+    _draw_returns(figure.add_subplot(grid[0, :]), run)
     for index, name in enumerate(names):
-        axes, points = figure.add_subplot(grid[1, index]), [point for point in history.metrics if name in point]
-        axes.plot([point["step"] for point in points], [point[name] for point in points], color=PALETTE[0], linewidth=1)
+        axes = figure.add_subplot(grid[1, index])
+        points = [(point["step"], point[name]) for point in run.history.metrics if name in point]
+        axes.plot(*zip(*points, strict=True), color=PALETTE[0], linewidth=1)
         axes.set_title(_TITLES.get(name, name.replace("_", " ").capitalize()), fontsize=10, parse_math=False)
     for axes in figure.axes:
-        axes.set_xlim(0, max(config.steps, run.step))
+        axes.set_xlim(0, max(run.config.steps, run.step))
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.spines[["top", "right"]].set_visible(False)
     return figure
+
+
+def _draw_returns(axes: Axes, run: Session) -> None:
+    """An iteration's score stands where its last episode ended, which may be far past its schedule."""
+    history, (agent, _, game, seed) = run.history, run.config.setting
+    steps, returns = [episode.step for episode in history.episodes], [episode.score for episode in history.episodes]
+    axes.plot(steps, returns, ".", color="0.65", markersize=3, label="an episode")
+    ends = {episode.iteration: episode.step for episode in history.episodes if episode.iteration < len(history.scores)}
+    scores = [history.scores[iteration] or 0.0 for iteration in ends]
+    axes.plot(list(ends.values()), scores, "o-", color=PALETTE[0], markersize=4, label="an iteration's score")
+    diverged = "" if history.diverged_iteration is None else " (diverged: counts as random play)"
+    axes.set_title(f"{AGENT_TITLES.get(agent, agent)} in {game}, seed {seed}{diverged}", parse_math=False)
+    axes.set(xlabel="Agent steps", ylabel="Training return")
+    axes.legend(frameon=False, loc="lower right")

@@ -15,6 +15,7 @@ def align(points: pd.DataFrame, peers: pd.Series, notes: list[str], *, logged: b
     """
     if "step" not in points and "iteration" not in points:
         return points.assign(iteration=0, step=pd.array([pd.NA] * len(points), "Int64"))
+    points = points if "step" in points else points.assign(step=np.nan)
     parts, averaged = [], False
     for _, group in points.groupby(peers.reindex(points["run"]).to_numpy(), sort=False):
         group = _once_at_each_time(group)
@@ -29,8 +30,7 @@ def align(points: pd.DataFrame, peers: pd.Series, notes: list[str], *, logged: b
             "The last window is the final score."
         )
     aligned = pd.concat(parts)
-    steps = aligned["step"] if "step" in aligned else pd.Series(np.nan, aligned.index)
-    return aligned.assign(step=steps.astype("Int64" if steps.isna().any() else int))
+    return aligned.astype({"step": "Int64" if aligned["step"].hasnans else int})
 
 
 def _once_at_each_time(group: pd.DataFrame) -> pd.DataFrame:

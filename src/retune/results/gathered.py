@@ -12,9 +12,10 @@ from retune.games import atari_name
 from retune.results.cells import blank_rows, holds_numbers, labels, numbers
 from retune.results.names import bookkeeping, meaning, parameter_name
 from retune.results.options import AmbiguousError, Options
-from retune.results.parameters import count, fixed_within_runs, follows, groups
+from retune.results.parameters import groups
 from retune.results.readers.log import Log
 from retune.results.roles import find_roles, find_score, named
+from retune.results.splitting import split_runs
 from retune.results.table import COLUMNS, MARKS, UNNAMED
 from retune.spelling import agent_name, fold, label
 
@@ -72,18 +73,23 @@ def from_cells(frame: pd.DataFrame, options: Options) -> Gathered:
             points[name] = times
     others = [name for name in frame if name != score and name not in role.values()]
     candidates = chosen if options.parameters is not None else [n for n in others if exported or not bookkeeping(n)]
-    for name in candidates:
-        rows[THEIRS + name] = labels(frame[name], label if "hyperparameter" in role else value_label)
-    certain = exported or options.parameters is not None
-    points["run"], kept = _split(rows, points, [THEIRS + name for name in candidates], certain, role)
-    runs = rows.drop(columns=[THEIRS + name for name in candidates if THEIRS + name not in kept])
+    spell = label if "hyperparameter" in role else value_label
+    own = pd.DataFrame({name: labels(frame[name], spell) for name in candidates}, frame.index)
+    points["run"], kept = np.arange(len(frame)), candidates
+    for time in [points[name] for name in ("iteration", "step") if name in points][:1]:
+        key, certain = (
+            groups(rows, [*setting_columns(rows), "seed", "name"]),
+            exported or options.parameters is not None,
+        )
+        points["run"], kept = split_runs(key, time, points["score"].notna(), own, set(role), certain, notes)
     firsts = ~points["run"].duplicated()
-    runs = runs[firsts].assign(state=rows["state"].groupby(points["run"]).last().to_numpy()[points["run"][firsts]])
+    runs = rows[firsts].join(own.loc[firsts, kept].add_prefix(THEIRS))
+    runs["state"] = rows["state"].groupby(points["run"]).last().to_numpy()[points["run"][firsts]]
     runs = runs.assign(row=runs.index).set_index(points["run"][firsts].to_numpy())
-    time = role.get("iteration" if "iteration" in points else "step") if {"iteration", "step"} & set(points) else None
-    passed_over = [name for name in others if THEIRS + name not in kept and not name.startswith("Unnamed: ")]
+    clock = role.get("iteration" if "iteration" in points else "step") if {"iteration", "step"} & set(points) else None
+    passed_over = [name for name in others if name not in kept and not name.startswith("Unnamed: ")]
     return Gathered(
-        source, runs, points, _reading(score, time, role), role.get("seed", ""), notes, passed_over, exported, about
+        source, runs, points, _reading(score, clock, role), role.get("seed", ""), notes, passed_over, exported, about
     )
 
 
@@ -132,9 +138,8 @@ def _without_blanks_and_totals(frame: pd.DataFrame, notes: list[str]) -> pd.Data
         word = fold(frame.iat[last, 0])
         if word in ("total", "grandtotal", "average", "mean") and (frame.iloc[:, 0] == frame.iat[last, 0]).sum() == 1:
             gaps = sum(blank_rows(frame.iloc[[last], [column]])[0] for column in range(frame.shape[1]))
-            if (
-                word.endswith("total") or gaps or meaning(frame.columns[0]) == "game"
-            ):  # else it may be a value, such as a pooling
+            # In a full row, `average` may be a value, such as a kind of pooling.
+            if word.endswith("total") or gaps or meaning(frame.columns[0]) == "game":
                 blank[last] = True
                 notes.append(f"Row {frame.index[last]} sums up the others, and was not read.")
     if blank.all():
@@ -182,55 +187,3 @@ def _described(
 
 def setting_columns(rows: pd.DataFrame) -> list[str]:
     return [name for name in ("agent", "regime", "game", "score_kind", "hyperparameter", "value") if name in rows]
-
-
-def _split(
-    rows: pd.DataFrame, points: pd.DataFrame, candidates: list[str], certain: bool, role: dict[str, str]
-) -> tuple[np.ndarray, list[str]]:
-    """The number of each row's run, and the candidates that describe a whole run."""
-    time = next((name for name in ("iteration", "step") if name in points), None)
-    if time is None:
-        return np.arange(len(rows)), candidates
-    rows = rows.assign(time=points[time], key=groups(rows, [*setting_columns(rows), "seed", "name"]))
-    if not certain:
-        varying = [name for name in candidates if not follows(rows, name, ["key"])]
-        if "run" in role and count(rows, ["key", "time"]) > 0.75 * count(rows, ["key", "time", *varying]):
-            fixed = []  # the names tell the runs apart
-        else:
-            fixed = _in_the_users_words(rows, varying) if varying else []
-        candidates = [name for name in candidates if name not in varying or name in fixed]
-    run = groups(rows, ["key", *candidates])
-    scored = points["score"].notna()
-    repeated = pd.DataFrame({"run": run, "time": rows["time"]})[scored].duplicated()
-    several = repeated.groupby(run).transform("mean") >= 0.4  # now and then, one run logs a step twice
-    if not several.any():
-        return run.to_numpy(), candidates
-    back = rows["time"].groupby(run).diff() < 0
-    if rows["time"].groupby(run).nunique().max() == 1:  # final scores, with the step at which they were taken
-        return np.arange(len(rows)), candidates
-    if "seed" in role or not back.any():
-        row = (repeated & several).idxmax()
-        cause = f"Row {row} repeats the {time} of another row with the same setting and seed."
-        spare = [name.removeprefix(THEIRS) for name in rows if name.startswith(THEIRS) and name not in candidates]
-        fixes = [
-            {"columns": {"run": name}}
-            for name in spare
-            if count(rows[scored], ["key", *candidates, THEIRS + name, "time"]) == scored.sum()
-            and rows[THEIRS + name].nunique() < len(rows) / 2
-        ]
-        raise (
-            AmbiguousError(cause, fixes)
-            if fixes
-            else DataError(f"{cause} Add a column that tells the runs apart, such as seed.")
-        )
-    return groups(
-        pd.DataFrame({"run": run, "piece": back.groupby(run).cumsum()}), ["run", "piece"]
-    ).to_numpy(), candidates
-
-
-def _in_the_users_words(rows: pd.DataFrame, varying: list[str]) -> list[str]:
-    theirs = rows[varying].rename(columns=lambda name: name.removeprefix(THEIRS))
-    fixed = fixed_within_runs(
-        theirs.assign(**{"#key": rows["key"], "#time": rows["time"]}), ["#key"], "#time", list(theirs)
-    )
-    return [THEIRS + name for name in fixed]

@@ -23,7 +23,8 @@ _ROLES = {name: " ".join(words) for name, words in SYNONYMS.items()} | {
     "diverged": "",
     "lower_is_better": "",
 }
-_WEAK = {"budget": "step", "frame": "step", "frames": "step", "epoch": "iteration", "episode": "iteration"}
+_WEAK = dict.fromkeys(["budget", "frame", "frames", "totaltimesteps", "totalsteps", "trainingsteps"], "step")
+_WEAK |= {"epoch": "iteration", "episode": "iteration"}
 _WEAK |= {"performance": "score", "objective": "score", "number": "run", "rep": "seed", "repeat": "seed"}
 ROLES = list(_ROLES)
 _MEANINGS = {fold(word): ours for ours, words in _ROLES.items() for word in [ours, *words.split()]}
@@ -37,7 +38,7 @@ _BOOKKEEPING = {
         "device uuid pid node_ip experiment_tag",
     )
 }
-_DECLARED = re.compile(r"^(?:(?:params?|config|hparams?|hp_config|hyperparameters)[./]|params_)", re.IGNORECASE)
+_DECLARED = re.compile(r"^(?:(?:params?|config|hparams?|hp_config|hyperparameters)[./]|params[_ ])", re.IGNORECASE)
 _LOGGED = re.compile(r"^(_|unnamed: |(metrics|summary|tags|system)[./]|(system|user)_attrs_)", re.IGNORECASE)
 _USUAL_PARAMETERS = {
     fold(word)

@@ -16,11 +16,9 @@ _FEW_VALUES = 20
 
 def groups(frame: pd.DataFrame, columns: list[str]) -> pd.Series:
     """A number for each combination of the columns' entries."""
-    return (
-        frame.groupby(columns, sort=False, observed=True, dropna=False).ngroup()
-        if columns
-        else pd.Series(0, frame.index)
-    )
+    if not columns:
+        return pd.Series(0, frame.index)
+    return frame.groupby(columns, sort=False, observed=True, dropna=False).ngroup()
 
 
 def count(frame: pd.DataFrame, columns: list[str]) -> int:
@@ -51,23 +49,23 @@ def _needed(frame: pd.DataFrame, key: list[str], candidates: list[str]) -> list[
 
 def _own_to_each_seed(frame: pd.DataFrame, name: str) -> bool:
     """Whether most runs have a value that no other seed has."""
-    return (
-        frame["seed"].nunique() > 1
-        and (frame.groupby(name, observed=True)["seed"].transform("nunique") == 1).mean() > 0.5
-    )
+    seeds = frame.groupby(name, observed=True)["seed"].transform("nunique")
+    return frame["seed"].nunique() > 1 and (seeds == 1).mean() > 0.5
+
+
+def _outcome(frame: pd.DataFrame, name: str) -> bool:
+    """`final_loss` is one, and a `loss` that is `huber` or `mse` is not."""
+    return named_as_outcome(name) and _numeric(frame[name])
 
 
 def fixed_within_runs(rows: pd.DataFrame, key: list[str], time: str, candidates: list[str]) -> list[str]:
     """For curves with no run names: the candidates that describe a whole run. `key` is the setting and the seed."""
     if len(rows) - count(rows, [*key, time]) > len(rows) / 4:  # runs share their steps, in whatever order the rows are
-        steady = [name for name in candidates if rows[name].nunique() <= len(rows) / 2]
-        run = [
-            *key,
-            *_needed(
-                rows, [*key, time], [name for name in steady if not named_as_outcome(name) or not _numeric(rows[name])]
-            ),
-        ]
+        steady = [name for name in candidates if rows[name].nunique() <= len(rows) / 2 and not _outcome(rows, name)]
+        run = key + _needed(rows, [*key, time], steady)
         return [name for name in candidates if name in run or follows(rows, name, run)]
+
+    # Each run has its own steps. Its rows should then follow one another, until the step goes back.
     restarts = rows.groupby(groups(rows, key))[time].diff() < 0
     few = [
         name
@@ -88,7 +86,8 @@ def fixed_within_runs(rows: pd.DataFrame, key: list[str], time: str, candidates:
 def hyperparameters(runs: pd.DataFrame, setting: list[str], candidates: list[str], seed_column: str) -> list[str]:
     """From a row for each run, whose `seed` is empty if the source has none."""
     varying = [name for name in candidates if runs[name].nunique() > 1]
-    outcomes = [name for name in varying if named_as_outcome(name) and _numeric(runs[name])]
+    outcomes = [name for name in varying if _outcome(runs, name)]
+    # A tracker also marks names and folders as parameters, of which each run has its own.
     marked = [
         name
         for name in varying

@@ -1,6 +1,7 @@
 """Choosing which of a source's columns is the score, the step, the seed and so on."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import pandas as pd
 
@@ -9,6 +10,7 @@ from retune.results.names import ROLES, bookkeeping, named_as_cost, role, score_
 from retune.results.options import AmbiguousError, Options
 
 _MOST_FIXES = 8
+_KINDS = ("training", "evaluation", "unstated")
 
 
 def named(wanted: str, names: Iterable[str]) -> str:
@@ -35,12 +37,7 @@ def find_roles(frame: pd.DataFrame, options: Options, reserved: Iterable[str] = 
     found = {ours: named(theirs, frame) for ours, theirs in options.columns.items() if ours != "score"}
     for ours in [ours for ours in ROLES if ours not in found and ours != "score"]:
         matches = _surest((name for name in frame if name not in (*found.values(), *reserved)), ours)
-        if len(matches) > 1:  # columns that never vary, or that say the same, leave nothing to choose
-            codes = {name: pd.factorize(frame[name])[0] for name in matches}
-            matches = (
-                list({codes[name].tobytes(): name for name in reversed(matches) if codes[name].any()}.values())[::-1]
-                or matches[:1]
-            )
+        matches = _different(frame, matches) if len(matches) > 1 else matches
         if len(matches) > 1 and ours == "run":
             matches = [max(matches, key=lambda name: frame[name].nunique())]
         if len(matches) > 1:
@@ -57,48 +54,53 @@ def find_roles(frame: pd.DataFrame, options: Options, reserved: Iterable[str] = 
     return found
 
 
+def _different(frame: pd.DataFrame, names: list[str]) -> list[str]:
+    """Columns that never vary, or that say the same as an earlier one, leave nothing to choose."""
+    patterns: dict[bytes, str] = {}
+    for name in names:
+        if (codes := pd.factorize(frame[name])[0]).any():
+            patterns.setdefault(codes.tobytes(), name)
+    return list(patterns.values()) or names[:1]
+
+
 def find_score(numeric: list[str], options: Options, notes: list[str]) -> tuple[str, str]:
-    """Among columns or tags of numbers, the score and its kind. Training returns come before evaluation returns."""
+    """Among columns or tags of numbers, the score and its kind."""
     if "score" in options.columns:
         chosen = [named(options.columns["score"], numeric)]
-    else:
-        kinds = {
-            kind: _surest([n for n in numeric if score_kind(n) == kind], "score")
-            for kind in ("training", "evaluation", "unstated")
-        }
-        if options.scores:
-            chosen = kinds[options.scores] or kinds["unstated"]
-            if not chosen and any(kinds.values()):
-                raise DataError(f"These results have no {options.scores} returns.")
-        else:
-            sure = {kind: names for kind, names in kinds.items() if names and role(names[0]) != ("score", 3)} or kinds
-            chosen = [*sure.get("unstated", []), *(sure.get("training") or sure.get("evaluation", []))]
-            chosen = [name for name in chosen if role(name) == ("score", 0)] or chosen
-            if chosen and kinds["evaluation"] and chosen[0] not in kinds["evaluation"]:
-                notes.append(
-                    f"There are also evaluation returns, in {kinds['evaluation'][0]}. The option `scores` picks those."
-                )
-        chosen = chosen or [name for name in numeric if name.casefold() == "value"]  # as in Optuna and Dopamine
-    if len(chosen) != 1:
-        likely = chosen or sorted(
-            (n for n in numeric if not (role(n) or usual_parameter(n) or bookkeeping(n))),
-            key=numeric.index,
-            reverse=True,
-        )
-        cause = (
-            f"The score could be any of {some(chosen)}."
-            if chosen
-            else f"None of {some(numeric, 12) or 'these'} is named as a score."
-        )
-        if not likely:
-            raise DataError(cause)
-        costs = [
-            {"lower_is_better": True} if named_as_cost(name) and options.lower_is_better is None else {}
-            for name in likely
-        ]
-        raise AmbiguousError(cause, [fix | cost for fix, cost in zip(_choice("score", likely), costs, strict=False)])
-    if named_as_cost(chosen[0]) and options.lower_is_better is None:
-        cause = f"The score {chosen[0]} is named as a loss or an error, and a higher score would be taken as better."
+    else:  # Optuna and Dopamine call it `value`
+        chosen = _named_as_scores(numeric, options.scores, notes) or [n for n in numeric if n.casefold() == "value"]
+    if len(chosen) > 1:
+        raise AmbiguousError(f"The score could be any of {some(chosen)}.", _score_choice(chosen, options))
+    if not chosen:
+        cause = f"None of {some(numeric, 12) or 'the columns'} is named as a score."
+        likely = [name for name in reversed(numeric) if not (role(name) or usual_parameter(name) or bookkeeping(name))]
+        raise AmbiguousError(cause, _score_choice(likely, options)) if likely else DataError(cause)
+    (score,), kind = chosen, score_kind(chosen[0])
+    if named_as_cost(score) and options.lower_is_better is None:
+        cause = f"The score {score} is named as a loss or an error, and a higher score would be taken as better."
         raise AmbiguousError(cause, [{"lower_is_better": True}, {"lower_is_better": False}])
-    kind = score_kind(chosen[0])
-    return chosen[0], options.scores or kind if kind == "unstated" else kind
+    return score, (options.scores or kind) if kind == "unstated" else kind
+
+
+def _named_as_scores(numeric: list[str], wanted: str | None, notes: list[str]) -> list[str]:
+    """Of the wanted kind. If none is wanted, training returns come before evaluation returns."""
+    kinds = {kind: _surest([name for name in numeric if score_kind(name) == kind], "score") for kind in _KINDS}
+    if wanted:
+        if any(kinds.values()) and not kinds[wanted] + kinds["unstated"]:
+            raise DataError(f"These results have no {wanted} returns.")
+        return kinds[wanted] or kinds["unstated"]
+    sure = {kind: names for kind, names in kinds.items() if names and role(names[0]) != ("score", 3)} or kinds
+    chosen = [*sure.get("unstated", []), *(sure.get("training") or sure.get("evaluation", []))]
+    chosen = [name for name in chosen if role(name) == ("score", 0)] or chosen
+    if others := [name for name in kinds["evaluation"] if name not in chosen]:
+        notes.append(f"There are also evaluation returns, in {others[0]}. The option `scores` picks those.")
+    return chosen
+
+
+def _score_choice(names: list[str], options: Options) -> list[dict[str, Any]]:
+    """A loss is offered with its direction, so that the fix works as it stands."""
+    fixes: list[dict[str, Any]] = _choice("score", names)
+    for fix in fixes:
+        if named_as_cost(fix["columns"]["score"]) and options.lower_is_better is None:
+            fix["lower_is_better"] = True
+    return fixes

@@ -118,7 +118,7 @@ def _name_agents_after_files(runs: pd.DataFrame, own: pd.DataFrame, sources: Seq
 
 
 def _kept(runs: pd.DataFrame, points: pd.DataFrame, peers: pd.Series, exported: bool) -> tuple[pd.Series, pd.DataFrame]:
-    times = [points[name] + (name == "iteration") for name in ("iteration", "step") if name in points]
+    times = [points[name] + (name == "iteration") for name in ("step", "iteration") if name in points]
     if times and not exported:
         points = points.assign(time=times[0] if len(times) == 1 else times[0].fillna(times[1]))
         points = points.assign(time=points["time"].fillna(0)) if points["time"].hasnans else points

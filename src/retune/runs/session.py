@@ -124,7 +124,7 @@ class Session(Training):
         if self._stop.is_set():
             self.save()
             raise Stopped(f"Stopped at step {self.step:,}. Run it again to continue.")
-        if now >= self._save_at:
+        if now >= self._save_at and self.step:
             self.save()
             saved = time.monotonic()
             self._save_at = saved + (period and max(period, _WORK_PER_CHECKPOINT * (saved - now)))

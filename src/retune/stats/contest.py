@@ -63,26 +63,28 @@ def contests(table: pd.DataFrame, reference: Reference = None, normalise: str = 
     notes, table.attrs = list(table.attrs.get("notes", [])), {}
     if kind == "evaluation" and "protocol" in table and table["protocol"].nunique() > 1:
         notes.append("These evaluation scores are from different protocols, which docs/agents.md describes.")
-    lengths = table["step"].astype(float).groupby([table["agent"], table["regime"]]).max().unstack()
-    has = table.groupby(["agent", "regime"]).size().unstack().notna()
-    if len(shared := has.columns[has.all()]):
-        choices = [pd.Series(regime, has.index) for regime in ordered(shared)]
-    else:
-        distance = (np.log(lengths / lengths.max(axis=1).min())).abs().fillna(1e9).where(has)
-        choices = [distance.idxmin(axis=1)]
+    choices = _regimes(table)
+    pairs = table[["agent", "regime"]].drop_duplicates().itertuples(index=False)
+    if unused := [f"{agent} {regime}" for agent, regime in pairs if all(one[agent] != regime for one in choices)]:
+        notes.append(f"Left out, as regimes that not every agent has: {some(unused)}.")
     for regimes in choices:
-        unused = [
-            f"{agent} {regime}"
-            for agent, regime in has.stack().loc[lambda s: s].index
-            if all(c[agent] != regime for c in choices)
-        ]
-        own_notes = [*notes, *[f"Left out, as regimes that not every agent has: {some(unused)}."] * bool(unused)]
+        own_notes = list(notes)
         rows = _entrants(table[table["regime"] == table["agent"].map(regimes)], own_notes)
         rows = _at_equal_steps(_in_shared_games(rows, own_notes), own_notes)
         finals = rows.groupby(["agent", "game", "seed"]).tail(1)
         scale = scale_for(finals, reference, normalise)
         name = " and ".join(regime for regime in ordered(regimes) if regime != "all") or "all"
         yield Contest(source, name, scale(rows), scale(finals), scale, [*own_notes, scale.note])
+
+
+def _regimes(table: pd.DataFrame) -> list[pd.Series]:
+    """For each contest, the regime of each agent."""
+    has = table.groupby(["agent", "regime"]).size().unstack().notna()
+    if shared := ordered(has.columns[has.all()]):
+        return [pd.Series(regime, has.index) for regime in shared]
+    lengths = table["step"].astype(float).groupby([table["agent"], table["regime"]]).max().unstack()
+    distances = np.log(lengths / lengths.max(axis=1).min()).abs()
+    return [distances.fillna(np.finfo(float).max).where(has).idxmin(axis=1)]
 
 
 def _entrants(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
@@ -114,17 +116,12 @@ def _without_settings_of_games(runs: pd.DataFrame) -> pd.DataFrame:
         name for name in further_columns(runs) if runs[runs[name] != ""].groupby("game")[name].nunique().le(1).all()
     ]
     of_games = [name for name in of_games if name not in ORIGIN or runs[name].nunique() == 1]
-    alone = (
-        runs.groupby(["game", "hyperparameter"])["value"]
-        .transform("nunique")
-        .groupby(runs["hyperparameter"])
-        .transform("max")
-        == 1
-    )
-    alone &= runs.groupby("hyperparameter")["value"].transform("nunique") > 1
-    return runs.drop(columns=of_games).assign(
-        **{name: runs[name].mask(alone, lone) for name, lone in zip(("hyperparameter", "value"), LONE, strict=True)}
-    )
+    in_a_game = runs.groupby(["game", "hyperparameter"])["value"].transform("nunique")
+    in_all = runs.groupby("hyperparameter")["value"].transform("nunique")
+    runs = runs.drop(columns=of_games)
+    of_game = (in_a_game.groupby(runs["hyperparameter"]).transform("max") == 1) & (in_all > 1)
+    runs.loc[of_game, ["hyperparameter", "value"]] = LONE
+    return runs
 
 
 def _in_shared_games(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
@@ -142,9 +139,8 @@ def _in_shared_games(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 def _at_equal_steps(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """Cut every game's curves at the last step that all agents have a score near."""
     if rows["step"].isna().any():
-        notes += ["Some scores have no steps, so it is not checked that the agents trained equally long."] * (
-            rows["agent"].nunique() > 1
-        )
+        if rows["agent"].nunique() > 1:
+            notes.append("Some scores have no steps, so it is not checked that the agents trained equally long.")
         return rows.assign(time=rows["iteration"] + 1).sort_values("time", kind="stable")
     rows, kept, cut = rows.assign(time=rows["step"].astype(int)), [], set()
     for game, runs in rows.groupby("game"):

@@ -35,7 +35,7 @@ def exploration(config: ValueConfig, step: int) -> float:
 
 
 class ValueAgent(Learner):
-    """Any of three parts can be replaced. docs/your-agent.md has an example of each.
+    """Any of three parts can be replaced. docs/your-agent.md describes each.
 
     network: called like `QNetwork` to make a module that is called like one.
     loss: called like the function in `retune.value.losses` that it replaces.
@@ -57,7 +57,8 @@ class ValueAgent(Learner):
         stack = ATARI.stack if config.atari else 1
         observations = Observations.of(env.observation_space, env.action_space, stack)
         device = device or prepare(config, config.cost(observations=observations).memory_bytes)
-        self.env, self._make_network, self.custom_network = env, network, network is not QNetwork
+        self.env, self._make_network = env, network
+        self.custom_network = network is not QNetwork or type(self) is not ValueAgent
         self.num_actions, self._first_action = int(env.action_space.n), int(env.action_space.start)  # type: ignore[attr-defined]
         with seeded(config.seed_for("weights")):
             online = network(config, observations, self.num_actions)
@@ -71,7 +72,7 @@ class ValueAgent(Learner):
             device=device,
         )
         backend = choose_backend(config.backend, config, observations, device, self.custom_network)
-        graphs = config.cuda_graphs and (graph_safe or (network, loss, replay) == (QNetwork, None, Replay))
+        graphs = config.cuda_graphs and (graph_safe or (self.custom_network, loss, replay) == (False, None, Replay))
         super().__init__(
             config, observations, online, loss or LOSSES[config.loss], transitions, backend, device, graphs
         )

@@ -11,7 +11,7 @@ from tqdm.auto import tqdm
 from retune.errors import DataError
 from retune.results.options import Options
 from retune.results.readers import baselines3, layouts, ray, scores, tables, tensorboard
-from retune.results.readers.log import Log, fields_in_path
+from retune.results.readers.log import Log, counted, fields_in_path
 
 # By the file's suffix, under any .gz. Other files are read as delimited text.
 FILES: dict[str, Callable[[Path, Options], pd.DataFrame]] = {
@@ -67,13 +67,17 @@ def _look_through(root: Path) -> tuple[list[tuple[Any, Path]], list[Path]]:
 def read_folder(root: Path, options: Options) -> tuple[list[Log], list[Path]]:
     """The runs that are logged under a folder or, if there are none, the results files in it."""
     runs, files = _look_through(root)
-    logs = []
+    logs, numbered = [], counted(Path(_name(run, root)) for _, run in runs)
     for reader, run in tqdm(runs, "Reading", unit=" runs", delay=1, mininterval=1, leave=False):
         try:
             log = reader.read(run, options)
         except (OSError, ValueError, KeyError) as error:
             raise DataError(f"Cannot read {run}: {error}") from None
-        log.name = str(run.relative_to(root)) if run != root else run.resolve().name
-        log.fields = fields_in_path(Path(log.name), log.fields) | log.fields
+        log.name = _name(run, root)
+        log.fields = fields_in_path(Path(log.name), log.fields, Path(log.name) in numbered) | log.fields
         logs.append(log)
     return logs, files
+
+
+def _name(run: Path, root: Path) -> str:
+    return str(run.relative_to(root)) if run != root else run.resolve().name

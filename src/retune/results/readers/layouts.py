@@ -12,7 +12,7 @@ from retune.games import atari_name
 from retune.results.cells import blank_rows
 from retune.results.names import meaning
 from retune.results.options import Options
-from retune.results.readers.log import fields_in_path, flattened
+from retune.results.readers.log import counted, fields_in_path, flattened
 
 _LINE = re.compile(r"(?P<run>.+) - (?P<metric>.+?)(?P<band>__MIN|__MAX)?")
 _SPREAD = r"\s*\$?[-+\u2212]?[\d.,]+\s*(?:±|\+/?-|\\pm)\s*[\d.,]+\$?\s*"
@@ -29,9 +29,10 @@ def as_rows(frame: pd.DataFrame, path: Path, options: Options) -> pd.DataFrame:
             "its cells hold a mean ± a spread, and the analyses need the runs behind them. "
             "Supply a row for each run, with columns such as env, lr, seed and return."
         )
-    lines = [match for name in frame.columns[1:] if (match := _LINE.fullmatch(name))]
-    if lines and len(lines) == len(frame.columns) - 1:
-        frame = _chart(frame, lines)
+    lines = [match for name in frame if (match := _LINE.fullmatch(name))]
+    others = [name for name in frame if not _LINE.fullmatch(name)]
+    if lines and others and (len(others) == 1 or any(line["band"] for line in lines)):
+        frame = _chart(frame, lines, next((name for name in others if meaning(name) == "step"), others[0]))
     frame = _with_json_cells(frame)
     meanings = {*map(meaning, frame), *options.columns}
     if "game" not in meanings and (game := atari_name(path.stem)):  # as Dopamine's baselines are named
@@ -55,20 +56,21 @@ def _has_plain_score(frame: pd.DataFrame) -> bool:
     )
 
 
-def _chart(frame: pd.DataFrame, lines: list[re.Match[str]]) -> pd.DataFrame:
+def _chart(frame: pd.DataFrame, lines: list[re.Match[str]], step: str) -> pd.DataFrame:
     """A chart of Weights & Biases: the step, and `RUN - METRIC` for each line. A group's line is `lr: 0.01, env: a`."""
     frame, runs = frame[~blank_rows(frame)].astype(object), []
-    for run in dict.fromkeys(line["run"] for line in lines):
+    names = {line["run"]: Path(line["run"].replace("/", "_")) for line in lines}
+    numbered = counted(names.values())
+    for run, name in names.items():
         metrics = {
             line.string: line["metric"]
             for line in lines
             if line["run"] == run and not line["band"] and meaning(line["metric"]) != "step"
         }
-        fields = dict(re.findall(r"(?:^|, )([\w./]+): (.*?)(?=, [\w./]+: |$)", run)) or fields_in_path(
-            Path(run.replace("/", "_")), {}
-        )
+        grouped_by = dict(re.findall(r"(?:^|, )([\w./]+): (.*?)(?=, [\w./]+: |$)", run))
+        fields = grouped_by or fields_in_path(name, {}, name in numbered)
         own = frame[list(metrics)].rename(columns=metrics)
-        runs.append(own.assign(step=frame.iloc[:, 0], run=run, **fields)[~blank_rows(own)])
+        runs.append(own.assign(step=frame[step], run=run, **fields)[~blank_rows(own)])
     return pd.concat(runs, ignore_index=True).rename(columns={"folder": "line"})
 
 

@@ -1,7 +1,8 @@
 """One run as a folder of logs has it, and what its path says about it."""
 
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -54,7 +55,18 @@ def flattened(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def fields_in_path(path: Path, known: Mapping[str, Any]) -> dict[str, Any]:
+def counted(paths: Iterable[Path]) -> set[Path]:
+    """Those whose last number only counts runs, as in PPO_1, PPO_2 and PPO_3, and not as in width_32 and width_64."""
+    series: defaultdict[str, dict[Path, int]] = defaultdict(dict)
+    for path in paths:
+        if ending := re.fullmatch(r"(.*_)s?(\d+)", _DATE.sub("", str(path))):
+            series[ending[1]][path] = int(ending[2])
+    return {
+        path for runs in series.values() for path in runs if min(runs.values()) <= 1 and max(runs.values()) <= len(runs)
+    }
+
+
+def fields_in_path(path: Path, known: Mapping[str, Any], is_counted: bool) -> dict[str, Any]:
     """What folder names such as `ppo/Hopper-v4_2` and `lr=0.01,seed=3` say, beyond what the log itself does.
 
     What is left of the path is the field `folder`, so that runs which only it tells apart are not taken for seeds.
@@ -65,11 +77,8 @@ def fields_in_path(path: Path, known: Mapping[str, Any]) -> dict[str, Any]:
         fields |= dict(_ASSIGNED.findall(part))
         part = _ASSIGNED.sub("", part)
         seed = _SEED.search(part)
-        if (
-            seed
-            and "seed" not in fields
-            and (seed[1] or (depth == len(path.parts) and not usual_parameter(part[: seed.start()])))
-        ):
+        counts = is_counted and depth == len(path.parts) and not usual_parameter(part.rpartition("_")[0])
+        if seed and "seed" not in fields and (seed[1] or counts or (part.isdecimal() and depth == len(path.parts))):
             fields["seed"], part = seed[1] or seed[2], part[: seed.start()] + part[seed.end() :]
         games = [
             *_GYMNASIUM_ID.findall(part),
