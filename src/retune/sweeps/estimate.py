@@ -10,7 +10,7 @@ from retune.files import cache_dir, read_json, write_json
 
 # Agent steps a second with default settings, as docs/performance.md has them. `make bench` replaces them.
 _REFERENCE_SPEEDS = {
-    "cpu": {"der": 24.1, "drq_eps": 31.3, "tda": 172.0, "dtda": 179.0},
+    "cpu": {"der": 11.6, "drq_eps": 17.6, "tda": 135.0, "dtda": 133.0},
     "cuda": {"der": 807.0, "drq_eps": 1014.0, "tda": 1449.0, "dtda": 1423.0},
 }
 _START_SECONDS = 6.0  # papermill, a kernel and torch

@@ -43,7 +43,7 @@ _ROW_BYTES = 12 * 8  # a transition's row and its priority
 _TYPICAL_EPISODE = 1000  # steps, in Atari
 _UPDATE_SHARE = 0.97  # of a step in Atari, on a CPU
 _BATCH_SHARE = 0.8  # of the default update, the part that grows with the batch
-_SMALL_STEP = 0.03  # a step with a small network, as a share of the default agent's
+_SMALL_STEP = 0.035  # a step with a small network, as a share of the default agent's
 
 
 class ValueConfig(AgentConfig):
@@ -133,7 +133,7 @@ class ValueConfig(AgentConfig):
         purpose, seed = stream.entropy  # type: ignore[misc]
         return purpose + (seed << 32) if self.atari else int(stream.generate_state(1)[0])
 
-    def convolutions(self, observations: Observations = ATARI) -> list[Convolution]:
+    def convolutions(self, observations: Observations = ATARI) -> tuple[Convolution, ...]:
         glu = self.conv_activation == "glu"
         return convolutions(observations.state_shape, self.conv_width, self.conv_layers, self.conv_blocks, glu)
 

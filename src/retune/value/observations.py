@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -76,10 +77,13 @@ class Observations:
 ATARI = Observations((84, 84), stack=4, scale=1 / 255)
 
 
-def convolutions(state_shape: tuple[int, ...], width: float, layers: int, blocks: int, glu: bool) -> list[Convolution]:
+@cache
+def convolutions(
+    state_shape: tuple[int, ...], width: float, layers: int, blocks: int, glu: bool
+) -> tuple[Convolution, ...]:
     """None for a vector. `glu` halves the channels after each."""
     if len(state_shape) == 1:
-        return []
+        return ()
     made, (channels, *sides) = [], state_shape
     for base, kernel, stride in (_NATURE_STACK if min(sides) >= _LARGE_SIDE else _SMALL_STACK)[:layers] * blocks:
         outputs, shrunk = max(round(base * width), 1), [-(-side // stride) for side in sides]
@@ -87,4 +91,4 @@ def convolutions(state_shape: tuple[int, ...], width: float, layers: int, blocks
         padding = across // 2, -(-across // 2), down // 2, -(-down // 2)
         made.append(Convolution(channels, outputs, kernel, stride, padding, (shrunk[0], shrunk[1])))
         channels, sides = outputs // 2 if glu else outputs, shrunk
-    return made
+    return tuple(made)
