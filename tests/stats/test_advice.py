@@ -65,7 +65,7 @@ def test_intervals_cover_a_known_gain(seeds, settings):
         once, retune = means.mean(0).max() - means[:, 0].mean(), means.max(1).mean() - means.mean(0).max()
         covered += [
             (f.once.low <= once <= f.once.high, f.retune.low <= retune <= f.retune.high)
-            for f in simulate(means, seeds, [seeds, settings])
+            for f in simulate(means, seeds, [seeds, settings], 300)  # 100 would measure it only to within 5 points
         ]
     assert np.mean(covered, 0).min() >= 0.9
 
