@@ -47,9 +47,9 @@ def test_the_explorer_in_jupyterlab(page, published_dir, tmp_path):
             page.click(".lm-Menu-itemLabel:text-is('Run All Cells')")
             before = page.wait_for_selector("img.widget-image").get_attribute("src")
             page.get_by_label("hyperparameter").select_option("batch_size")
-            page.wait_for_selector(".widget-html pre:has-text('batch_size')")
-            assert page.locator("img.widget-image").count() == 2
-            assert page.locator("img.widget-image").first.get_attribute("src") != before
+            page.wait_for_selector(f"img.widget-image[src='{before}']", state="detached")
+            assert "batch_size" in page.inner_text(".widget-html pre")
+            page.wait_for_function("document.querySelectorAll('img.widget-image').length === 2")
             page.screenshot(path=tmp_path / "explorer.png")
             page.locator(".widget-text input").fill("runs")  # beside notebooks/, not in it
             page.locator(".widget-text input").press("Enter")

@@ -45,6 +45,7 @@ def test_a_rebuild_leaves_nothing_of_the_last_study_and_other_folders_are_refuse
 def go(page, site, **address):
     page.goto("about:blank")
     page.goto(f"{site}#{urlencode(address)}")
+    page.locator(".plot").first.scroll_into_view_if_needed()  # a plot is drawn when it comes into sight
     page.wait_for_selector(".plot .main-svg")
 
 
