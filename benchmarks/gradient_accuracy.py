@@ -36,7 +36,7 @@ def gradients(agent: ValueAgent, backend: Backend) -> list[Tensor]:
     twin.backend, twin.support = backend, agent.support.to(kind)
     batch = agent.replay.batch(agent.replay.sample(agent.uniform[0])[0])
     loss = twin.losses(batch._replace(r_t=batch.r_t.to(kind), discount_t=batch.discount_t.to(kind))).mean()
-    return [gradient.to_dense() for gradient in torch.autograd.grad(loss, list(twin.online.parameters()))]
+    return list(torch.autograd.grad(loss, list(twin.online.parameters())))
 
 
 def errors(updates: int, changes: dict[str, Any]) -> Tensor:

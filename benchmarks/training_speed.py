@@ -1,11 +1,7 @@
-"""One agent's whole training loop, to be timed: emulator, replay, acting and learning.
-
-`make bench` runs `training_speed.py AGENT DEVICE`, which takes turns.
-"""
+"""One agent's whole training loop, to be timed: emulator, replay, acting and learning."""
 
 import itertools
 import math
-import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,10 +11,12 @@ from retune import agents
 from retune.families import FAMILIES
 from retune.notebook_code import training_loop
 from retune.runs.training import Training
-from retune.value.agent import EPSILON_DECAY_STEPS, ValueAgent
+from retune.value.agent import EPSILON_DECAY_STEPS
 
 AGENTS = ("der", "drq_eps", "tda", "dtda")
-_WARM_UP_STEPS = 4  # in which the kernels are compiled
+_HISTORY = 200
+_WARM_UP_STEPS = 16  # in which the kernels are compiled
+_STRIDE = 8  # steps between two looks at the clock: a whole number of updates at every period that is timed
 
 
 def build(agent: str, parameters: dict[str, Any], **parts: Any) -> Training:
@@ -35,14 +33,20 @@ def train(run: Training, until: float = math.inf) -> int:
     return run.step
 
 
-def training_steps(agent: str, **parameters: Any) -> Iterator[int]:
-    """With default settings, once the replay has its history and ε has fallen."""
-    run = build(agent, parameters)
-    if isinstance(run.agent, ValueAgent):
-        train(run, run.agent.config.min_replay_history)
+def training_steps(agent: str, repeats_acting: bool = False, **parameters: Any) -> Iterator[int]:
+    """Once the replay has its history and ε has fallen.
+
+    repeats_acting: have A2C compute its passes again for the update, as the usual implementations do.
+    """
+    value = agent in ("der", "drq_eps")
+    run = build(agent, ({"min_replay_history": _HISTORY} if value else {}) | parameters)
+    if value:
+        train(run, _HISTORY)
         run.agent.step += EPSILON_DECAY_STEPS  # a random action would skip the network
+    elif repeats_acting:
+        run.agent.reuses_acting = False
     train(run, run.step + _WARM_UP_STEPS)
-    return (train(run, run.step + 1) for _ in itertools.count())
+    return (train(run, run.step + _STRIDE) for _ in itertools.count())
 
 
 def steps_per_second(agent: str, seconds: float, **parameters: Any) -> float:
@@ -50,4 +54,4 @@ def steps_per_second(agent: str, seconds: float, **parameters: Any) -> float:
 
 
 if __name__ == "__main__":
-    take_turns(training_steps(sys.argv[1], device=sys.argv[2]))
+    take_turns(training_steps)

@@ -4,13 +4,16 @@ It needs only the standard library, since Dopamine's environment imports it too.
 """
 
 import contextlib
+import json
 import resource
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from statistics import median
 from typing import Any
+
+Worker = subprocess.Popen[str]
 
 
 def speed(steps: Iterator[int], seconds: float) -> float:
@@ -22,31 +25,39 @@ def speed(steps: Iterator[int], seconds: float) -> float:
     return (last - first) / elapsed
 
 
-def take_turns(steps: Iterator[int]) -> None:
-    """For each line of input, work for that many seconds. Then print the speed, and the peak memory in bytes."""
+def take_turns(training_steps: Callable[..., Iterator[int]]) -> None:
+    """A worker. Each line of input gives seconds and parameters: train for that long, and print the speed."""
+    current, steps = None, iter([0])
     for line in sys.stdin:
-        rate, peak = speed(steps, float(line)), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        print("turn", rate, peak * (1 if sys.platform == "darwin" else 1024), flush=True)
+        seconds, parameters = json.loads(line)
+        if parameters != current:
+            current, steps = parameters, training_steps(**parameters)
+        print("turn", speed(steps, seconds), flush=True)
 
 
-def compare(commands: Sequence[Sequence[str]], seconds: float, rounds: int) -> list[tuple[float, float]]:
-    """The median speed and the peak memory of each command that takes turns, after a round to warm up."""
-    with contextlib.ExitStack() as stack:
-        pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        processes = [stack.enter_context(subprocess.Popen(command, text=True, **pipes)) for command in commands]
-        _, *results = [[_turn(process, seconds) for process in processes] for _ in range(rounds + 1)]
-    return [(median(rate for rate, _ in turns), turns[-1][1]) for turns in zip(*results, strict=True)]
+def peak_bytes(usage: resource.struct_rusage) -> int:
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def _turn(process: subprocess.Popen[str], seconds: float) -> tuple[float, float]:
-    assert process.stdin
-    assert process.stdout
+def start(*command: object) -> Worker:
+    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    return subprocess.Popen(list(map(str, command)), text=True, **pipes)
+
+
+def compare(sides: Sequence[tuple[Worker, dict[str, Any]]], seconds: float, rounds: int) -> list[float]:
+    """The median speed of each worker with its parameters, after a round to warm up."""
+    _, *results = [[_turn(worker, seconds, parameters) for worker, parameters in sides] for _ in range(rounds + 1)]
+    return [median(turns) for turns in zip(*results, strict=True)]
+
+
+def _turn(worker: Worker, seconds: float, parameters: dict[str, Any]) -> float:
+    assert worker.stdin
+    assert worker.stdout
     with contextlib.suppress(BrokenPipeError):
-        print(seconds, file=process.stdin, flush=True)
+        print(json.dumps([seconds, parameters]), file=worker.stdin, flush=True)
     said = ""
-    for line in process.stdout:
+    for line in worker.stdout:
         if line.startswith("turn "):
-            _, rate, peak = line.split()
-            return float(rate), float(peak)
+            return float(line.split()[1])
         said += line
-    sys.exit(f"{process.args!r} failed:\n{said}")
+    sys.exit(f"{worker.args!r} failed:\n{said}")

@@ -1,14 +1,16 @@
-"""What can be said about the GPU path without a GPU."""
+"""Replaying acting and the update: from a tape on a CPU, and what can be said of CUDA graphs without a GPU."""
 
 import itertools
 
 import pytest
 import torch
-from helpers.studies import tiny, tiny_attention
+from helpers.studies import begin, tiny, tiny_attention, train
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from retune.agents import build
+from retune.compute.tape import Tape
+from retune.value.network import ACTIVATIONS
 
 CONFIGS = [
     tiny(agent="der", batch_size=16, conv_normalization="batch"),
@@ -48,7 +50,29 @@ def test_acting_and_updating_are_one_fixed_graph_on_one_device(config):
 
 def test_a_users_part_is_not_captured_in_a_graph_unless_they_say_that_it_is_safe(monkeypatch):
     enabled = []
-    monkeypatch.setattr("retune.value.learner.Graphed", lambda _function, _device, graphs: enabled.append(graphs))
+    monkeypatch.setattr("retune.value.learner.Graphed", lambda _function, _device, graphs, *_: enabled.append(graphs))
     for parts in ({}, {"loss": print}, {"loss": print, "graph_safe": True}):
-        build(tiny(), **parts)
+        build(tiny(), device=torch.device("meta"), **parts)
     assert enabled[::2] == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"agent": "der", "game": "CartPole-v1", "conv_width": 1},
+        {"agent": "drq_eps", "game": "CartPole-v1", "conv_width": 1, "dense_normalization": "batch", "loss": "squared"},
+        {"agent": "der", "game": "retune/Catch-v0", "conv_normalization": "batch", "dense_normalization": "layer"},
+        {"agent": "drq_eps", "game": "retune/Catch-v0", "conv_normalization": "layer", "weight_decay": 0.1},
+        *({"game": "CartPole-v1", "conv_width": 1, "dense_activation": name} for name in ACTIVATIONS),
+    ],
+    ids=str,
+)
+def test_a_tape_gives_the_bits_of_eager_execution_even_if_the_learning_rate_changes(change):
+    runs = [begin(tiny(cuda_graphs=replays, steps_per_iteration=1000, **change)) for replays in (True, False)]
+    for run in runs:
+        train(run, run.config.min_replay_history + 10)
+        run.agent.optimiser.rate *= 10
+        train(run, run.step + 10)
+    assert [isinstance(run.agent._update._graph, Tape) for run in runs] == [True, False]
+    torch.testing.assert_close(*(run.agent.online.state_dict() for run in runs), rtol=0, atol=0)
+    assert runs[0].history.episodes == runs[1].history.episodes

@@ -107,7 +107,7 @@ def before_the_first_update(**parameters):
 
 
 # The factorised product; the torch code that a GPU runs; and the compiled kernels.
-@pytest.mark.parametrize(("batch_size", "backend"), [(4, "torch"), (32, "torch"), (32, "compiled")])
+@pytest.mark.parametrize(("batch_size", "backend"), [(4, "torch"), (32, "torch"), (4, "compiled"), (32, "compiled")])
 @pytest.mark.parametrize(
     "change",
     [{"agent": "der"}, {"agent": "drq_eps"}, {"agent": "drq_eps", "target_update_period": 2000, "loss": "squared"}],

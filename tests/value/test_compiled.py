@@ -1,5 +1,6 @@
 """Each compiled kernel against torch in float64, over shapes that leave every kind of remainder."""
 
+import copy
 import itertools
 import os
 import subprocess
@@ -21,14 +22,20 @@ from retune.value.backend import Backend
 from retune.value.compiled import dense, inputs, jit, simd, winograd
 from retune.value.compiled.backend import CompiledBackend
 from retune.value.config import ValueConfig
+from retune.value.dense import NoisyLinear, PlainLinear
 from retune.value.network import QNetwork
 from retune.value.observations import ATARI
 
 seeded = settings(max_examples=40, derandomize=True, deadline=None)
 
 
+threads = st.integers(1, 3)
+
+
 @pytest.fixture(autouse=True)
 def _one_thread():
+    torch.set_num_threads(1)
+    yield
     torch.set_num_threads(1)
 
 
@@ -40,10 +47,10 @@ def assert_same_function(ours, plain, tensors, mask=1):
     gradients = torch.autograd.grad(y, singles, dy), torch.autograd.grad(expected, doubles, dy.double())
     for got, wanted in [(y, expected), *zip(*gradients, strict=True)]:
         assert got.shape == wanted.shape
-        assert (got.to_dense() - wanted).norm() <= 3e-5 * wanted.norm()
+        assert (got - wanted).norm() <= 3e-5 * wanted.norm()
 
 
-@pytest.mark.parametrize("block", [(6, 32, 16), (6, 16), (8, 32, 16), (4, 16)], ids=str)
+@pytest.mark.parametrize("block", [(6, 32, 16, 8), (6, 16, 8), (8, 32, 16), (4, 16)], ids=str)
 def test_every_processors_blocks_give_the_same_product_and_write_nothing_else(block):
     multiply = simd.multiplier(*block)
     run = jit.helper(lambda out, a, b, add: multiply(out, a, b, add, b[0]))
@@ -64,8 +71,10 @@ def test_every_processors_blocks_give_the_same_product_and_write_nothing_else(bl
     batch=st.sampled_from([1, 3, 35]),
     multiple=st.integers(1, 3),
     relu=st.booleans(),
+    threads=threads,
 )
-def test_winograd_equals_a_convolution_with_same_padding(filters, size, batch, multiple, relu):
+def test_winograd_equals_a_convolution_with_same_padding(filters, size, batch, multiple, relu, threads):
+    torch.set_num_threads(threads)
     torch.manual_seed(size)
     (width, stride), channels = filters, 16 * multiple
     if stride == 4:
@@ -89,8 +98,13 @@ def test_winograd_equals_a_convolution_with_same_padding(filters, size, batch, m
 
 
 @seeded
-@given(st.integers(1, 70), st.integers(1, 220), st.integers(1, 30), st.booleans(), st.sampled_from([0, 0.5, 1]))
-def test_the_dense_product_equals_the_whole_matrix_however_many_units_are_off(batch, lines, units, noisy, live):
+@given(
+    st.integers(1, 70), st.integers(1, 220), st.integers(1, 30), st.booleans(), st.sampled_from([0, 0.5, 1]), threads
+)
+def test_the_dense_product_equals_the_whole_matrix_however_many_units_are_off(
+    batch, lines, units, noisy, live, threads
+):
+    torch.set_num_threads(threads)
     torch.manual_seed(lines)
     width = 16 * lines
     e_in, e_out, mask = torch.randn(width), torch.randn(units), torch.rand(units) < live
@@ -115,24 +129,41 @@ def test_every_shift_equals_padding_and_cropping():
     assert torch.equal(inputs.shifted(stacks, shifts, scales), crops * scales[:, None, None, None])
 
 
-@pytest.mark.parametrize("weight_decay", [0, 0.5])
-def test_adam_with_a_sparse_gradient_equals_torchs_with_the_whole_one(weight_decay):
+class OneLayer(torch.nn.Module):
+    def __init__(self, layer):
+        super().__init__()
+        self.layer = layer
+
+    def forward(self, x, noise, layers=None):
+        return layers.dense(self.layer, x, noise) if layers else self.layer(x, noise)
+
+
+@pytest.mark.parametrize("kind", [PlainLinear, NoisyLinear])
+@pytest.mark.parametrize(
+    ("batch", "threads", "weight_decay", "passes", "penalty"),
+    [(1, 1, 0, 1, 0), (4, 2, 0.5, 1, 0), (33, 3, 0, 1, 0), (8, 1, 0, 2, 0), (8, 1, 0, 1, 0.1)],
+)
+def test_the_fused_step_equals_torchs_adam_with_the_whole_gradient(kind, batch, threads, weight_decay, passes, penalty):
+    """Also when a loss uses the layer twice, or reads its weights."""
     torch.manual_seed(0)
-    start = torch.randn(9, 35)
-    ours, plain = (
-        Adam([start.clone().requires_grad_(), torch.zeros(1, requires_grad=True)], 0.1, 1e-4, weight_decay),
-        start.double(),
-    )
-    theirs = torch.optim.AdamW([plain], 0.1, eps=1e-4, weight_decay=weight_decay)
-    for live in (0.5, 1, 0, 0.5, 0.2):
-        gradient = torch.randn(9, 35) * torch.logspace(-6, 0, 35) * (torch.rand(9, 1) < live)
-        CompiledBackend().step(ours, [gradient.to_sparse(1), torch.zeros(1)])
-        plain.grad = gradient.double()
+    torch.set_num_threads(threads)
+    network = OneLayer(kind(1040, 67))
+    plain, backend = copy.deepcopy(network).double(), CompiledBackend()
+    ours = Adam(network.parameters(), 0.01, 1e-2, weight_decay)
+    theirs = torch.optim.AdamW(plain.parameters(), 0.01, eps=1e-2, weight_decay=weight_decay)
+    for live in (0.5, 1, 0, 0.5, 0.05):
+        xs, noise = torch.randn(passes, batch, 1040), torch.randn(1107)
+        dy = torch.randn(batch, 67) * (torch.rand(67) < live)
+        loss = sum((backend.forward(network, x, noise) * dy).sum() for x in xs)
+        gradients = backend.step(ours, loss + penalty * network.layer.weight.sum() if penalty else loss)
+        theirs.zero_grad()
+        loss = sum((plain(x.double(), noise.double()) * dy).sum() for x in xs)
+        (loss + penalty * plain.layer.weight.sum()).backward()
         theirs.step()
-        torch.testing.assert_close(ours.parameters[0], plain.float(), rtol=0, atol=2e-6)
-        torch.testing.assert_close(
-            ours.state()["squares"][0], theirs.state[plain]["exp_avg_sq"].float(), rtol=1e-5, atol=0
-        )
+        for got, wanted in zip(network.parameters(), plain.parameters(), strict=True):
+            torch.testing.assert_close(got, wanted.float(), rtol=0, atol=1e-5)
+        norms = sorted(float(part.norm()) for part in gradients)
+        assert norms == pytest.approx(sorted(float(part.grad.norm()) for part in plain.parameters()), rel=1e-4)
 
 
 @pytest.mark.parametrize("shape", [(3, 84, 84), (4, 64, 64), (4, 96, 96), (4, 84, 96)], ids=str)
@@ -166,10 +197,13 @@ def test_other_networks_are_the_same_function_compiled_as_in_torch(change):
     network = QNetwork(ValueConfig.parse(smooth | change), ATARI, 4)
     x, noise, dy = torch.rand(17, 4, 84, 84), torch.randn(network.noise_size), torch.randn(17, 4, 51)
     results = []
-    for kind, backend in ((torch.float32, CompiledBackend()), (torch.float64, Backend())):
+    for kind, backend in (
+        (torch.float32, CompiledBackend("conv_normalization" not in change)),
+        (torch.float64, Backend()),
+    ):
         y = backend.forward(network.to(kind), x.to(kind), noise.to(kind))
         gradients = torch.autograd.grad(y, list(network.parameters()), dy.to(kind))
-        results.append((y, torch.cat([gradient.to_dense().flatten() for gradient in gradients])))
+        results.append((y, torch.cat([gradient.flatten() for gradient in gradients])))
     for got, wanted in zip(*results, strict=True):
         assert (got - wanted).norm() <= 1e-4 * wanted.norm()
 
@@ -202,7 +236,7 @@ def test_processes_that_compile_at_once_leave_one_version_of_each_kernel_and_oth
 
     saved = run("der", "drq_eps")
     passes = [f"{module}._{name}" for module in ("dense", "winograd") for name in ("forward", "backward")]
-    kernels = sorted(["adam.step_by_rows", "inputs._shift", *passes])
+    kernels = sorted(["adam._step", "inputs._shift", *passes])
     assert sorted(name.partition("-")[0] for name in saved) == kernels
     assert run("der") == saved
 
@@ -235,11 +269,7 @@ def test_a_bad_cache_only_costs_time(tmp_path, monkeypatch, trouble):
     [
         ({}, "compiled"),
         ({"backend": "torch"}, "torch"),
-        ({"batch_size": 8}, "torch"),
-        ({"batch_size": 8, "backend": "compiled"}, "compiled"),
-        ({"threads": 2}, "torch"),
-        ({"conv_normalization": "layer"}, "torch"),
-        ({"dense_normalization": "batch"}, "torch"),
+        ({"batch_size": 4, "threads": 2, "conv_normalization": "layer"}, "compiled"),
         ({"game": "retune/Catch-v0"}, "torch"),
     ],
     ids=str,
@@ -248,6 +278,6 @@ def test_the_back_end_is_chosen_when_the_agent_is_built(change, backend):
     assert begin(tiny(**{"batch_size": 16} | change)).agent.hardware()["backend"] == backend
 
 
-def test_the_kernels_cannot_be_forced_on_a_network_that_they_get_wrong():
-    with pytest.raises(ConfigError, match="layer normalisation"):
-        begin(tiny(backend="compiled", conv_normalization="layer"))
+def test_the_kernels_cannot_be_forced_on_other_observations():
+    with pytest.raises(ConfigError, match="Atari's frames"):
+        begin(tiny(backend="compiled", game="retune/Catch-v0"))

@@ -72,7 +72,9 @@ class A2CAgent:
         self.reuses_acting = device.type == "cpu"
         self._acted: list[Outputs] = []
         graphs = config.cuda_graphs and (graph_safe or (self.custom_network, loss) == (False, a2c_loss))
-        self._act, self._update = Graphed(self._choose, device, graphs), Graphed(self.update, device, graphs)
+        graphs &= device.type == "cuda"
+        self._act = Graphed(self._choose, device, graphs)
+        self._update = Graphed(self.update, device, graphs, lambda: self.optimiser.settings)
 
     def new_network(self, purpose: str) -> AttentionNetwork:
         """A network with fresh weights, which depend on the run's seed and on `purpose` alone."""

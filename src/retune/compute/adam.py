@@ -19,6 +19,10 @@ class Adam:
         self.squares = [torch.zeros_like(parameter) for parameter in self.parameters]
         self.count = torch.zeros((), device=self.parameters[0].device)
 
+    @property
+    def settings(self) -> tuple[float, ...]:
+        return self.rate, *BETAS, self.weight_decay, self.epsilon
+
     @torch.no_grad()
     def step(self, gradients: Sequence[Tensor | None]) -> None:
         """One gradient for each parameter. A parameter whose gradient is None is left as it is."""

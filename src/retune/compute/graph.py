@@ -1,36 +1,55 @@
-"""Replaying a function as one CUDA graph."""
+"""Replaying a function: as one CUDA graph on a GPU, and from a tape on a CPU."""
 
 from collections.abc import Callable
 
 import torch
 
+from retune.compute.tape import Tape
+
 _WARM_UP_CALLS = 3  # cuDNN and cuBLAS set themselves up in these, which they cannot do during a capture
 
 
 class Graphed:
-    """Calls a function that reads and writes fixed tensors, as a graph where that is `enabled`.
+    """Calls a function that reads and writes fixed tensors, by replaying it where that is `enabled`.
 
-    The warm-up calls are real ones and a capture runs nothing, so every call has exactly one effect.
+    Every call has exactly one effect. A replay holds the Python numbers that the function read when it was recorded.
+    `constants` returns those that may change, such as a learning rate, and the function is recorded anew if they do.
     """
 
-    def __init__(self, function: Callable[[], None], device: torch.device, enabled: bool) -> None:
-        self._function = function
+    def __init__(
+        self, function: Callable[[], None], device: torch.device, enabled: bool, constants: Callable[[], object] = tuple
+    ) -> None:
+        self._function, self._enabled, self._constants = function, enabled, constants
         self._stream = torch.cuda.Stream(device) if enabled and device.type == "cuda" else None
-        self._graph: torch.cuda.CUDAGraph | None = None
-        self._calls = 0
+        self._graph: torch.cuda.CUDAGraph | Tape | None = None
+        self._calls, self._recorded_with = 0, constants()
 
     def __call__(self) -> None:
+        if not self._enabled:
+            return self._function()
+        if (constants := self._constants()) != self._recorded_with:
+            self._graph, self._calls, self._recorded_with = None, 0, constants
+        self._calls += 1
+        if self._graph is not None:
+            return self._graph.replay()
+        return self._warm_up() if self._calls <= _WARM_UP_CALLS else self._record()
+
+    def _warm_up(self) -> None:
         if self._stream is None:
             self._function()
-        elif self._calls < _WARM_UP_CALLS:
-            self._calls += 1
-            self._stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(self._stream):
+            return
+        self._stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(self._stream):
+            self._function()
+        torch.cuda.current_stream().wait_stream(self._stream)
+
+    def _record(self) -> None:
+        if self._stream is None:
+            with Tape() as tape:
                 self._function()
-            torch.cuda.current_stream().wait_stream(self._stream)
-        else:
-            if self._graph is None:
-                self._graph = torch.cuda.CUDAGraph()
-                with torch.cuda.graph(self._graph, stream=self._stream):
-                    self._function()
-            self._graph.replay()
+            self._graph = tape
+            return
+        self._graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(self._graph, stream=self._stream):  # a capture runs nothing
+            self._function()
+        self._graph.replay()

@@ -28,8 +28,8 @@ def copy_into(target: Any, source: Any) -> None:
 
 
 def norm(tensors: Sequence[Tensor]) -> Tensor:
-    """The Euclidean norm of all of them together. A sparse tensor counts by the rows that it lists."""
-    return torch.stack(torch._foreach_norm([t.values() if t.is_sparse else t for t in tensors])).norm()
+    """The Euclidean norm of all of them together."""
+    return torch.stack(torch._foreach_norm(list(tensors))).norm()
 
 
 @contextmanager

@@ -40,7 +40,7 @@ class ValueAgent(Learner):
     network: called like `QNetwork` to make a module that is called like one.
     loss: called like the function in `retune.value.losses` that it replaces.
     replay: called like `Replay` to make an object with its methods.
-    graph_safe: your parts never read a tensor's value in Python, so a GPU may replay them as a CUDA graph.
+    graph_safe: your parts never read a tensor's value in Python, so they may be recorded once and replayed.
     """
 
     def __init__(
@@ -73,6 +73,8 @@ class ValueAgent(Learner):
         )
         backend = choose_backend(config.backend, config, observations, device, self.custom_network)
         graphs = config.cuda_graphs and (graph_safe or (self.custom_network, loss, replay) == (False, None, Replay))
+        if device.type == "cpu":  # a tape pays for small networks alone, and would miss a hook that a user's loop adds
+            graphs &= observations != ATARI and (graph_safe or not config.code)
         super().__init__(
             config, observations, online, loss or LOSSES[config.loss], transitions, backend, device, graphs
         )

@@ -1,5 +1,5 @@
 """The networks, the replay and the update. Acting and learning are functions of fixed tensors, so the same code runs
-eagerly or as a CUDA graph."""
+eagerly or as a replay."""
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
@@ -12,9 +12,9 @@ from torch import Tensor, nn
 
 from retune.compute.adam import Adam
 from retune.compute.graph import Graphed
-from retune.compute.tensors import copy_into, norm, upload
+from retune.compute.tensors import copy_into, upload
 from retune.value.augment import to_input
-from retune.value.backend import Backend
+from retune.value.backend import Backend, Gradient
 from retune.value.config import ValueConfig
 from retune.value.dense import shape_noise
 from retune.value.observations import Observations
@@ -57,8 +57,9 @@ class Learner:
         self._action = torch.zeros(1, dtype=torch.long, device=device)
         self._loss_sum = torch.zeros((), dtype=torch.float64, device=device)
         self._summed = 0  # the updates that were over when `metrics` last read that sum
-        self._gradients: Sequence[Tensor | None] = ()
-        self._act, self._update = Graphed(self._choose, device, graphs), Graphed(self.update, device, graphs)
+        self._gradients: Sequence[Gradient] = ()
+        self._act = Graphed(self._choose, device, graphs)
+        self._update = Graphed(self.update, device, graphs, lambda: self.optimiser.settings)
 
     def q_values(self, outputs: Tensor) -> Tensor:
         """From a network's outputs to expected returns, [B, actions]."""
@@ -90,8 +91,7 @@ class Learner:
         indices, weights = self.replay.sample(self.uniform[0])
         each = self.losses(self.replay.batch(indices))
         loss = (each if weights is None else each * weights).mean()
-        self._gradients = torch.autograd.grad(loss, self.optimiser.parameters, allow_unused=True)
-        self.backend.step(self.optimiser, self._gradients)
+        self._gradients = self.backend.step(self.optimiser, loss)
         self._loss_sum += loss.detach()
         if self.replay.priorities:
             self.replay.priorities.update(indices, each.detach())
@@ -134,7 +134,7 @@ class Learner:
         count, self._summed = self.updates - self._summed, self.updates
         last = []
         if count and self._gradients:  # of the last update alone, so that they cost next to nothing
-            last = [self._q_t.amax(1).mean(), norm([gradient for gradient in self._gradients if gradient is not None])]
+            last = [self._q_t.amax(1).mean(), torch.stack([part.norm() for part in self._gradients]).norm()]
         total, *numbers = torch.stack([self._loss_sum, *last]).tolist()
         self._loss_sum.zero_()
         return total, dict(

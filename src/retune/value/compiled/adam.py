@@ -1,29 +1,77 @@
-"""AdamW for a matrix whose gradient is zero in most rows."""
+"""AdamW for a dense layer's matrix. Its gradient is made a few rows at a time, in the cache, and is never written out."""
+
+from typing import NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from retune.value.compiled.jit import kernel
+from retune.value.compiled.jit import inlined, kernel, scratch, share_out
+from retune.value.compiled.simd import ROWS, multiply
+
+
+class Outer(NamedTuple):
+    """The gradient dyᵀ x, as its two factors."""
+
+    dy: Tensor  # [B, units]
+    x: Tensor  # [B, inputs]
+
+    def whole(self) -> Tensor:
+        return self.dy.T @ self.x
+
+    def norm(self) -> Tensor:
+        return ((self.dy @ self.dy.T) * (self.x @ self.x.T)).sum().abs().sqrt()
+
+
+def step(parameter: Tensor, means: Tensor, squares: Tensor, gradient: Outer, settings: tuple[float, ...]) -> None:
+    """settings: the learning rate, β₁, β₂, the weight decay, ε and the number of this step."""
+    slopes = gradient.dy.T.contiguous()
+    live = slopes.any(1)
+
+    def work(units: slice) -> None:
+        rooms = scratch("outputs", ROWS, len(gradient.x)), scratch("strip", ROWS + 1, parameter.shape[1])
+        _step(parameter[units], means[units], squares[units], slopes[units], live[units], gradient.x, *rooms, settings)
+
+    with torch.no_grad():
+        share_out(work, len(parameter))
 
 
 @kernel
-def step_by_rows(
+def _step(
     parameter: np.ndarray,
     means: np.ndarray,
     squares: np.ndarray,
-    units: np.ndarray,  # in rising order
-    gradient: np.ndarray,  # of those rows
+    slopes: np.ndarray,  # dyᵀ
+    live: np.ndarray,  # about half of the units are off for a whole batch, and their gradient is exactly zero
+    x: np.ndarray,
+    factors: np.ndarray,  # room for some live rows of `slopes`
+    rows: np.ndarray,  # room for their gradients, and for a row of zeros
     settings: tuple[float, ...],
+) -> None:
+    rows[ROWS], first = 0, 0
+    while first < len(parameter):
+        stop, count = first, 0
+        while stop < len(parameter) and count < ROWS:
+            for b in range(len(x)):
+                factors[count, b] = slopes[stop, b]
+            stop, count = stop + 1, count + live[stop]
+        multiply(rows[:count], factors, x, False, parameter[first], means[first], squares[first])
+        count = 0
+        for unit in range(first, stop):
+            _step_row(parameter[unit], means[unit], squares[unit], rows[count if live[unit] else ROWS], settings)
+            count += live[unit]
+        first = stop
+
+
+@inlined
+def _step_row(
+    weights: np.ndarray, mean: np.ndarray, square: np.ndarray, gradient: np.ndarray, settings: tuple[float, ...]
 ) -> None:
     rate, beta1, beta2, weight_decay, epsilon, count = settings
     size, unbias = np.float32(rate / (1 - beta1**count)), np.float32((1 - beta2**count) ** -0.5)
     new_mean, new_square, keep = np.float32(1 - beta1), np.float32(1 - beta2), np.float32(beta2)
-    shrink, floor, listed = np.float32(1 - rate * weight_decay), np.float32(epsilon), 0
-    for unit in range(len(parameter)):
-        live = listed < len(units) and units[listed] == unit
-        weights, mean, square, slopes = parameter[unit], means[unit], squares[unit], gradient[listed]
-        listed += live
-        for k in range(len(weights)):
-            slope = slopes[k] if live else np.float32(0)
-            m = mean[k] + new_mean * (slope - mean[k])
-            v = keep * square[k] + new_square * slope * slope
-            mean[k], square[k], weights[k] = m, v, weights[k] * shrink - size * m / (np.sqrt(v) * unbias + floor)
+    shrink, floor = np.float32(1 - rate * weight_decay), np.float32(epsilon)
+    for k in range(len(weights)):
+        m = mean[k] + new_mean * (gradient[k] - mean[k])
+        v = keep * square[k] + new_square * gradient[k] * gradient[k]
+        mean[k], square[k], weights[k] = m, v, weights[k] * shrink - size * m / (np.sqrt(v) * unbias + floor)

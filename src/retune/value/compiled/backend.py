@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from retune.compute.adam import BETAS, Adam
+from retune.compute.adam import Adam
 from retune.value.augment import shifts_and_scales
-from retune.value.backend import Backend
-from retune.value.compiled import LINE, dense, inputs, winograd
-from retune.value.compiled.adam import step_by_rows
+from retune.value.backend import Backend, Gradient
+from retune.value.compiled import LINE, adam, dense, inputs, winograd
+from retune.value.compiled.adam import Outer
 from retune.value.dense import NoisyLinear, PlainLinear
 from retune.value.network import Layers, SameConv
 from retune.value.observations import Observations
@@ -18,10 +18,14 @@ _LARGE = 1 << 16  # weights in a dense layer
 
 
 class CompiledLayers(Layers):
+    def __init__(self, uses_winograd: bool) -> None:
+        self._uses_winograd = uses_winograd
+        self.factors: dict[Tensor, Outer] | None = None  # while it is a dict, it takes the large layers' gradients
+
     def convolve(self, conv: SameConv, x: Tensor, relu: bool) -> Tensor:
         channels, outputs, _, stride, padding, (size, _) = conv.layer
         pays = channels * stride**2 >= 64 and outputs >= 32 and size >= 10  # many channels, and several tiles
-        if pays and conv.bias is not None and winograd.fits(x, conv.weight, stride):
+        if self._uses_winograd and pays and conv.bias is not None and winograd.fits(x, conv.weight, stride):
             return winograd.convolve(x, conv.weight, conv.bias, stride, padding[0], relu=relu)
         return super().convolve(conv, x, relu)
 
@@ -30,15 +34,20 @@ class CompiledLayers(Layers):
         if layer.weight.numel() < _LARGE or x.shape[1] % LINE or x.shape[1:] != layer.weight.shape[1:]:
             return super().dense(layer, x, noise)
         if noise is None or isinstance(layer, PlainLinear):
-            return dense.product(x, layer.weight) + layer.bias
+            return dense.product(x, layer.weight, factored=self._take) + layer.bias
         e_in, e_out = noise[: x.shape[1]], noise[x.shape[1] :]
         bias = torch.addcmul(layer.bias, layer.bias_sigma, e_out)
-        return dense.product(x, layer.weight, layer.weight_sigma, e_in, e_out) + bias
+        return dense.product(x, layer.weight, layer.weight_sigma, e_in, e_out, factored=self._take) + bias
+
+    def _take(self, parameter: Tensor, gradient: Outer) -> bool:
+        return self.factors is not None and self.factors.setdefault(parameter, gradient) is gradient
 
 
 class CompiledBackend(Backend):
     name = "compiled"
-    _layers = CompiledLayers()
+
+    def __init__(self, uses_winograd: bool = True) -> None:
+        self._layers = CompiledLayers(uses_winograd)
 
     def to_input(self, stacks: Tensor, kind: Observations) -> Tensor:
         return inputs.shifted(stacks, torch.zeros(len(stacks), 2).long(), torch.full((len(stacks),), kind.scale))
@@ -49,11 +58,21 @@ class CompiledBackend(Backend):
     def forward(self, network: nn.Module, x: Tensor, noise: Tensor | None) -> Tensor:
         return network(x, noise, self._layers)
 
-    @torch.no_grad()
-    def step(self, optimiser: Adam, gradients: Sequence[Tensor | None]) -> None:
-        """A large layer's gradient lists only its rows that are not zero. The step is that for the whole gradient."""
-        optimiser.step([None if gradient is None or gradient.is_sparse else gradient for gradient in gradients])
-        settings = optimiser.rate, *BETAS, optimiser.weight_decay, optimiser.epsilon, float(optimiser.count)
-        for gradient, *tensors in zip(gradients, optimiser.parameters, optimiser.means, optimiser.squares, strict=True):
-            if gradient is not None and gradient.is_sparse:
-                step_by_rows(*tensors, gradient.indices()[0], gradient.values(), settings)
+    def step(self, optimiser: Adam, loss: Tensor) -> Sequence[Gradient]:
+        """A large layer's gradient stays two factors, unless the loss reaches its weights in another way too."""
+        self._layers.factors = factors = dict[Tensor, Outer]()
+        try:
+            gradients = list(torch.autograd.grad(loss, optimiser.parameters, allow_unused=True))
+        finally:
+            self._layers.factors = None
+        fused = []
+        for index, (parameter, gradient) in enumerate(zip(optimiser.parameters, gradients, strict=True)):
+            if parameter in factors and gradient is None:
+                fused.append((parameter, optimiser.means[index], optimiser.squares[index], factors[parameter]))
+            elif parameter in factors:
+                gradients[index] = gradient + factors[parameter].whole()
+        optimiser.step(gradients)
+        settings = tuple(map(float, (*optimiser.settings, optimiser.count)))
+        for tensors in fused:
+            adam.step(*tensors, settings)
+        return [gradient for gradient in gradients if gradient is not None] + [outer for *_, outer in fused]

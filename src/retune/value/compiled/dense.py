@@ -4,6 +4,7 @@ That one is larger than the cache and a batch is small, so torch spends much of 
 Here the noisy matrix only exists a few rows at a time, and the next rows arrive while these are multiplied.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +12,12 @@ import torch
 from torch import Tensor
 
 from retune.value.compiled import LINE
-from retune.value.compiled.jit import inlined, kernel, scratch
-from retune.value.compiled.simd import ROWS, multiply
+from retune.value.compiled.adam import Outer
+from retune.value.compiled.jit import inlined, kernel, scratch, share_out
+from retune.value.compiled.simd import FEWEST_LANES, ROWS, multiply
 
 _INPUTS, _STATES = 256, 32  # taken at a time, so that they stay in the cache
+_UNITS, _BAND = 24, 1296  # the rows and the columns of the matrix that the backward pass takes at a time
 _NO_NOISE = torch.empty(0, 0), torch.empty(0), torch.empty(0)
 
 
@@ -27,35 +30,49 @@ class _Matrix(NamedTuple):
     e_out: np.ndarray
 
 
-def product(x: Tensor, mean: Tensor, *noise: Tensor) -> Tensor:
-    """x μᵀ or, given σ, ε_in and ε_out, x (μ + σ ⊙ ε_out ε_inᵀ)ᵀ. The gradients for μ and σ are sparse."""
+def product(
+    x: Tensor, mean: Tensor, *noise: Tensor, factored: Callable[[Tensor, Outer], bool] = lambda *_: False
+) -> Tensor:
+    """x μᵀ or, given σ, ε_in and ε_out, x (μ + σ ⊙ ε_out ε_inᵀ)ᵀ.
+
+    factored: is offered μ and σ, each with its gradient as two factors. If it takes one, autograd gets none.
+    """
     assert x.shape[1] % LINE == 0
-    return _Product.apply(*(tensor.contiguous() for tensor in (x, mean, *(noise or _NO_NOISE))))
+    return _Product.apply(factored, *(tensor.contiguous() for tensor in (x, mean, *(noise or _NO_NOISE))))
 
 
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, *parts: Tensor) -> Tensor:
+    def forward(ctx: Any, factored: Callable[[Tensor, Outer], bool], x: Tensor, *parts: Tensor) -> Tensor:
         ctx.save_for_backward(x, *parts)
-        ctx.matrix, y = _Matrix(*(part.detach().numpy() for part in parts)), x.new_empty(len(x), len(parts[0]))
-        lanes = min(len(x) + -len(x) % LINE, _STATES)
-        rooms = scratch("inputs", x.shape[1], lanes), scratch("outputs", y.shape[1], lanes)
-        _forward(y, x, ctx.matrix, *rooms, scratch("strip", ROWS, _INPUTS))
-        return y
+        ctx.factored, ctx.matrix = factored, _Matrix(*(part.detach().numpy() for part in parts))
+        (mean, sigma, e_in, e_out), y = ctx.matrix, x.new_empty(len(parts[0]), len(x))
+        lanes = min(len(x) + -len(x) % FEWEST_LANES, _STATES)
+
+        def work(units: slice) -> None:
+            rooms = scratch("inputs", x.shape[1], lanes), scratch("outputs", len(y[units]), lanes)
+            matrix = _Matrix(mean[units], sigma[units], e_in, e_out[units])
+            _forward(y[units], x, matrix, *rooms, scratch("strip", ROWS, _INPUTS))
+
+        share_out(work, len(y))
+        return y.T.contiguous()
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
-        """About half of the units are off for a whole batch. Their gradient is exactly zero, and is left out."""
-        (dy,), (x, mean, sigma, *_) = upstream, ctx.saved_tensors
-        units = torch.arange(len(mean))[dy.any(0)]
-        dx, d_mean, d_sigma = torch.zeros_like(x), *(torch.empty_like(part[: len(units)]) for part in (mean, sigma))
-        w = scratch("strip", 2 * ROWS, _INPUTS)
-        _backward(dx, d_mean, d_sigma, ctx.matrix, units, x, dy[:, units].contiguous(), w)
+        """About half of the units are off for a whole batch, and add nothing to dx."""
+        (dy,), (x, mean, sigma, e_in, e_out) = upstream, ctx.saved_tensors
+        units, dx = torch.arange(len(mean))[dy.any(0)], torch.zeros_like(x)
+        slopes = dy[:, units].contiguous()
 
-        def sparse(values: Tensor) -> Tensor:
-            return torch.sparse_coo_tensor(units[None], values, mean.shape, is_coalesced=True, check_invariants=False)
+        def work(inputs: slice) -> None:
+            _backward(dx, ctx.matrix, units, slopes, inputs.start, inputs.stop, scratch("strip", _UNITS, _BAND))
 
-        return dx, sparse(d_mean), sparse(d_sigma) if len(sigma) else None, None, None
+        def offer(parameter: Tensor, gradient: Outer) -> Tensor | None:
+            return None if ctx.factored(parameter, gradient) else gradient.whole()
+
+        share_out(work, x.shape[1], LINE)
+        d_sigma = offer(sigma, Outer(dy * e_out, x * e_in)) if len(sigma) else None
+        return None, dx, offer(mean, Outer(dy, x)), d_sigma, None, None
 
 
 @inlined
@@ -75,7 +92,7 @@ def _write_row(out: np.ndarray, matrix: _Matrix, unit: int, part: slice) -> None
 def _forward(
     y: np.ndarray, x: np.ndarray, matrix: _Matrix, columns: np.ndarray, sums: np.ndarray, w: np.ndarray
 ) -> None:
-    """y = x @ matrix.T, by way of the transposes of some states' x and y."""
+    """y = matrix @ x.T, some states at a time."""
     for first in range(0, len(x), _STATES):
         states = x[first : first + _STATES]
         if len(states) < columns.shape[1]:
@@ -84,8 +101,8 @@ def _forward(
             for b in range(len(states)):
                 columns[k, b] = states[b, k]
         _product(sums, matrix, columns, w)
-        for b, unit in np.ndindex(len(states), len(sums)):
-            y[first + b, unit] = sums[unit, b]
+        for unit, b in np.ndindex(len(sums), len(states)):
+            y[unit, first + b] = sums[unit, b]
 
 
 @inlined
@@ -110,24 +127,12 @@ def _product(sums: np.ndarray, matrix: _Matrix, columns: np.ndarray, w: np.ndarr
 
 @kernel
 def _backward(
-    dx: np.ndarray,
-    d_mean: np.ndarray,
-    d_sigma: np.ndarray,
-    matrix: _Matrix,
-    units: np.ndarray,  # one for each column of dy, and for each row of the two gradients above
-    x: np.ndarray,
-    dy: np.ndarray,
-    w: np.ndarray,
+    dx: np.ndarray, matrix: _Matrix, units: np.ndarray, dy: np.ndarray, first: int, stop: int, w: np.ndarray
 ) -> None:
-    for start in range(0, x.shape[1], _INPUTS):
+    """dx[:, first:stop] += dy @ matrix[units, first:stop]"""
+    for start in range(first, stop, _BAND):
         for u in range(0, len(units), len(w)):
-            some, part = slice(u, u + len(w)), slice(start, start + _INPUTS)
+            some, part = slice(u, u + len(w)), slice(start, min(start + _BAND, stop))
             for row, unit in enumerate(units[some]):
                 _write_row(w[row], matrix, unit, part)
             multiply(dx[:, part], dy[:, some], w[: len(units[some])], True)
-            multiply(d_mean[some, part], dy[:, some].T, x[:, part], False)
-            for row in range(u, u + len(d_sigma[some])):
-                out, means = d_sigma[row, part], d_mean[row, part]
-                e_in, e_out = matrix.e_in[part], matrix.e_out[units[row]]
-                for k in range(len(out)):
-                    out[k] = means[k] * e_in[k] * e_out

@@ -1,12 +1,14 @@
-"""How these modules are compiled, and where their code is kept. It checks no bounds."""
+"""How the kernels are compiled and run, and where their code is kept. That code checks no bounds and allocates nothing."""
 
 import hashlib
 import math
+import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numba
 import numpy as np
@@ -17,7 +19,9 @@ from torch import Tensor
 from retune.files import cache_dir
 
 PROCESSOR = str(cpu_target.target_context.codegen().magic_tuple())  # its name and its features
-_OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False}  # they allocate nothing
+_OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "nogil": True, "_nrt": False}
+_COMPILING = threading.Lock()
+Result = TypeVar("Result")
 
 
 def helper(function: Callable[..., None]) -> Callable[..., None]:
@@ -37,7 +41,8 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
     def call(*arguments: Any) -> None:
         nonlocal code
         arrays = tuple(map(_array, arguments))
-        code = code or _compile(function, tuple(map(numba.typeof, arrays)))
+        with _COMPILING:
+            code = code or _compile(function, tuple(map(numba.typeof, arrays)))
         code(*arrays)
 
     return call
@@ -60,17 +65,30 @@ def _compile(function: Callable[..., None], types: tuple[Any, ...]) -> Any:
     return code
 
 
+def share_out(work: Callable[[slice], Result], length: int, multiple: int = 1) -> list[Result]:
+    """Call `work` on equal slices of a range, side by side on as many threads as torch has."""
+    size = -(-length // (torch.get_num_threads() * multiple)) * multiple
+    first, *others = (slice(start, min(start + size, length)) for start in range(0, length, size))
+    elsewhere = [_threads(len(others)).submit(work, share) for share in others]
+    return [work(first), *(future.result() for future in elsewhere)]
+
+
+@cache
+def _threads(count: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(count, initializer=torch.set_flush_denormal, initargs=(True,))
+
+
 def scratch(name: str, *shape: int) -> np.ndarray:
-    """A buffer for use within one call of a kernel, during which no other thread runs Python.
+    """This thread's buffer, for use within one call of a kernel.
 
     Two layers that both ask for "inputs" get the same memory, which therefore stays in the processor's cache.
     """
     size = math.prod(shape)
-    return _memory(name, max(size.bit_length(), 20))[:size].reshape(shape)
+    return _memory(threading.get_ident(), name, max(size.bit_length(), 20))[:size].reshape(shape)
 
 
 @cache
-def _memory(_name: str, bits: int) -> np.ndarray:
+def _memory(_thread: int, _name: str, bits: int) -> np.ndarray:
     return torch.empty(1 << bits, dtype=torch.float32).numpy()  # torch aligns it
 
 

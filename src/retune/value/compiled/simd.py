@@ -106,4 +106,5 @@ def multiplier(height: int, *widths: int) -> Callable[..., None]:
 
 
 ROWS = 6  # a block of twelve registers, which keeps a core's multipliers busy
-multiply = multiplier(ROWS, 2 * LINE, LINE) if AVX512 else multiplier(ROWS, LINE)
+FEWEST_LANES = LINE // 2  # for a batch of 8 or fewer
+multiply = multiplier(ROWS, *[2 * LINE] * AVX512, LINE, FEWEST_LANES)

@@ -4,7 +4,8 @@ It computes the same sums, and their gradients, with a quarter to two fifths of 
 a stride of 1 over blocks of s × s pixels, which count as channels.
 """
 
-from functools import cache
+import threading
+from functools import cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from retune.value.compiled import LINE
-from retune.value.compiled.jit import inlined, kernel, scratch
+from retune.value.compiled.jit import inlined, kernel, scratch, share_out
 from retune.value.compiled.simd import multiply
 from retune.value.compiled.tiles import Room, room_for, transform
 from retune.value.compiled.toom_cook import transforms
@@ -44,13 +45,14 @@ def convolve(x: Tensor, weight: Tensor, bias: Tensor, stride: int, padding: int,
     rounds about ten times as coarsely, which would open ReLUs that should be shut, on a black background all at once.
     """
     assert fits(x, weight, stride)
-    plan = _plan(x.shape[2], *weight.shape[:3], stride, padding)
+    layer = x.shape[2], *weight.shape[:3], stride, padding
     if torch.is_grad_enabled():
-        return _Convolution.apply(x, weight, bias, plan, relu)
-    size = plan.maps.shape[1]
+        return _Convolution.apply(x, weight, bias, layer, relu)
+    size = -(-x.shape[2] // stride)
     y = torch.empty(len(x), len(weight), size, size, memory_format=torch.channels_last)
+    outputs, inputs, biases = _rows(y), _rows(x), np.tile(bias.detach().numpy(), size)
     filters = _blocks(weight, stride).transpose(1, 3, 2, 4, 0).copy()
-    _forward(_rows(y), _rows(x), filters, np.tile(bias.detach().numpy(), size), plan, relu)
+    share_out(lambda some: _forward(outputs[some], inputs[some], filters, biases, _plan(*layer), relu), len(x))
     return y
 
 
@@ -60,8 +62,12 @@ def _blocks(weight: Tensor, stride: int) -> np.ndarray:
     return _rows(weight).reshape(outputs, width // stride, stride, width // stride, -1)
 
 
+def _plan(*layer: int) -> _Plan:
+    return _threads_plan(threading.get_ident(), *layer)
+
+
 @cache
-def _plan(size: int, outputs: int, channels: int, width: int, stride: int, padding: int) -> _Plan:
+def _threads_plan(_thread: int, size: int, outputs: int, channels: int, width: int, stride: int, padding: int) -> _Plan:
     into, spread, out_of = transforms(size, width // stride, stride, padding)
     states, shrunk = -(-_TILES // into.tiles**2), -(-size // stride)
     return _Plan(
@@ -76,25 +82,31 @@ def _plan(size: int, outputs: int, channels: int, width: int, stride: int, paddi
 
 class _Convolution(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, plan: _Plan, relu: bool) -> Tensor:
-        stride, before = plan.into.tiling.stride, plan.into.tiling.padding
-        after = (plan.maps.shape[1] - 1) * stride + weight.shape[2] - x.shape[2] - before
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, layer: tuple[int, ...], relu: bool) -> Tensor:
+        size, _, _, width, stride, before = layer
+        after = (-(-size // stride) - 1) * stride + width - size - before
         padded = (x, before) if before == after else (functional.pad(x, (before, after) * 2), 0)
         y = torch.conv2d(padded[0], weight, bias, stride, padded[1])
         y = y.relu_() if relu else y
         ctx.save_for_backward(x, weight, y if relu else y[:0])
-        ctx.plan, ctx.filters = plan, _blocks(weight, stride)
+        ctx.layer, ctx.filters = layer, _blocks(weight, stride)
         return y
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
         (dy,), (x, weight, y), for_x = upstream, ctx.saved_tensors, ctx.needs_input_grad[0]
         dx, d_weight = (torch.empty_like(t, memory_format=torch.channels_last) for t in (x if for_x else x[:0], weight))
-        d_filters = np.empty_like(ctx.filters.transpose(1, 3, 2, 4, 0), order="C")
-        d_bias, transposed = torch.zeros(dy.shape[3], dy.shape[1]), ctx.filters.transpose(1, 3, 0, 2, 4).copy()
-        _backward(_rows(dx), d_filters, d_bias.view(-1), _rows(x), transposed, _rows(y), _rows(dy), ctx.plan)
+        transposed, maps = ctx.filters.transpose(1, 3, 0, 2, 4).copy(), [_rows(part) for part in (dx, x, y, dy)]
+
+        def work(states: slice) -> tuple[np.ndarray, np.ndarray]:
+            d_filters = np.empty_like(ctx.filters.transpose(1, 3, 2, 4, 0), order="C")
+            d_bias, (dx, x, y, dy) = np.zeros(maps[3].shape[2], np.float32), (part[states] for part in maps)
+            _backward(dx, d_filters, d_bias, x, transposed, y, dy, _plan(*ctx.layer))
+            return d_filters, d_bias
+
+        d_filters, d_bias = (reduce(np.add, shares) for shares in zip(*share_out(work, len(x)), strict=True))
         _rows(d_weight).reshape(ctx.filters.shape)[:] = d_filters.transpose(4, 0, 2, 1, 3)
-        return dx if for_x else None, d_weight, d_bias.sum(0), None, None
+        return dx if for_x else None, d_weight, torch.from_numpy(d_bias).view(-1, len(weight)).sum(0), None, None
 
 
 def _rows(maps: Tensor) -> np.ndarray:
