@@ -7,11 +7,11 @@ SOURCE ?= published
 INSTALLED := .venv/installed
 
 .DEFAULT_GOAL := help
-.PHONY: help setup test lint lab site claims fidelity bench gpu-check
+.PHONY: help setup test lint lab site claims fidelity bench gpu-check notebooks
 
 help:
-	@echo 'make reproduce-figure-N [PAPER=consistency|heads] [SCALE=published|quick|mini|100k|paper]'
-	@echo 'make setup | test | lint | lab | claims | fidelity [FULL=1] | gpu-check'
+	@echo 'make reproduce-figure-N [PAPER=consistency|heads] [SCALE=published|bundled|quick|mini|100k|paper]'
+	@echo 'make setup | test | lint | lab | claims | fidelity [FULL=1] | gpu-check | notebooks'
 	@echo 'make site [SOURCE=published] | bench [DOPAMINE=its/bin/python]'
 
 setup: $(INSTALLED)
@@ -55,3 +55,6 @@ bench: $(INSTALLED)
 
 gpu-check: $(INSTALLED)
 	@$(BIN)/python benchmarks/gpu_check.py
+
+notebooks: $(INSTALLED)
+	@$(BIN)/python scripts/refresh_notebooks.py

@@ -118,7 +118,7 @@ def test_a_default_does_not_change_without_a_revision(family, revision, digest):
     ("modules", "unwanted"),
     [
         ("agents runs.session", "rliable seaborn IPython jupyter_client papermill pandas"),
-        ("stats stats.claims figures.curves figures.heads figures.attention_maps site.build cli", "torch"),
+        ("stats figures.curves figures.heads figures.attention_maps site.build cli", "torch"),
     ],
 )
 def test_layers_do_not_import_each_other(modules, unwanted):

@@ -1,3 +1,8 @@
+import gc
+import multiprocessing
+import os
+import signal
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -8,9 +13,11 @@ from helpers.toys import Clock
 from retune.environments.atari import AtariEnv
 from retune.environments.catch import Catch
 from retune.environments.frames import crop, shrink
+from retune.environments.parallel import ParallelEnvs
 from retune.environments.registry import make_registered
 from retune.environments.resumable import ResumableEnv
 from retune.errors import ConfigError
+from retune.runs import checkpoint
 
 
 def started(game, seed=0, **options):
@@ -114,3 +121,37 @@ def test_the_score_is_raw_under_a_wrapper_that_reshapes_rewards():
 def test_frames_have_the_papers_sizes():
     screen = np.zeros((210, 160), np.uint8)
     assert (shrink(screen).shape, crop(screen).shape) == ((84, 84), (206, 158))
+
+
+def seaquests(processes, wrap=lambda env: env):
+    def make():
+        return wrap(AtariEnv("Seaquest", sticky_actions=0.25, max_episode_steps=12))
+
+    return ParallelEnvs(make, 3, np.random.SeedSequence(1), processes)
+
+
+@pytest.mark.parametrize("wrap", [lambda env: env, gym.wrappers.NormalizeReward], ids=["bare", "wrapped"])
+def test_several_processes_play_the_episodes_of_one_and_resume_each_others_checkpoints(wrap, tmp_path):
+    one, several, rng = seaquests(1, wrap), seaquests(2, wrap), np.random.default_rng(0)
+    np.testing.assert_equal(one.reset(), several.reset())
+    for processes in (3, 1):
+        for actions in rng.integers(18, size=(17, 3)):
+            np.testing.assert_equal(one.step(actions), several.step(actions))
+        checkpoint.save(tmp_path / "checkpoint.zip", several.state())
+        with checkpoint.load(tmp_path / "checkpoint.zip") as state:
+            (several := seaquests(processes, wrap)).restore(state)
+    np.testing.assert_equal(one.step(actions), several.step(actions))
+
+
+def test_a_forks_error_arrives_and_it_outlasts_an_interrupt_but_not_its_environments():
+    before = set(multiprocessing.active_children())
+    envs = seaquests(2)
+    (fork,) = set(multiprocessing.active_children()) - before
+    envs.reset()
+    os.kill(fork.pid, signal.SIGINT)
+    with pytest.raises(IndexError):
+        envs.step(np.array([0, 0, 99]))
+    assert len(envs.state()["envs"]) == 3
+    del envs
+    gc.collect()
+    assert not fork.is_alive()

@@ -11,7 +11,8 @@ from retune.attention import environment as attention
 from retune.attention.agent import A2CAgent
 from retune.attention.config import AttentionConfig
 from retune.config import AgentConfig
-from retune.environments.resumable import ParallelEnvs, ResumableEnv
+from retune.environments.parallel import ParallelEnvs
+from retune.environments.resumable import ResumableEnv
 from retune.errors import ConfigError, DataError
 from retune.families import FAMILIES
 from retune.notebook_code import run_definitions
@@ -27,7 +28,9 @@ def build(config: AgentConfig, **parts: Any) -> tuple[Any, Any]:
         env = ResumableEnv(lambda: value.make_env(config), config.env_seed)
         return env, ValueAgent(config, env, **parts)
     assert isinstance(config, AttentionConfig)
-    envs = ParallelEnvs(lambda: attention.make_env(config), config.parallel_games, config.seed_for("environments"))
+    envs = ParallelEnvs(
+        lambda: attention.make_env(config), config.parallel_games, config.seed_for("environments"), config.processes
+    )
     return envs, A2CAgent(config, envs, **parts)
 
 

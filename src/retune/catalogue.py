@@ -48,7 +48,7 @@ def _curves(number: int, title: str, **published: Any) -> PaperFigure:
 
 
 def _maps(number: int, title: str, **agent: Any) -> PaperFigure:
-    return PaperFigure("heads", number, title, "attention_maps", agent, dict.fromkeys(agent) | {"moments": 3})
+    return PaperFigure("heads", number, title, "attention_maps", agent, {"games": None, "moments": 3})
 
 
 FIGURES = [

@@ -17,7 +17,9 @@ from retune.games import atari_name
 from retune.spelling import SYNONYMS, agent_name, fold, number
 
 # These say how a run is carried out, not what it is, so its id leaves them out.
-EXECUTION = frozenset({"device", "threads", "backend", "cuda_graphs", "runs_dir", "checkpoint_seconds", "keep_weights"})
+EXECUTION = frozenset(
+    {"device", "threads", "backend", "cuda_graphs", "runs_dir", "checkpoint_seconds", "keep_weights", "env_processes"}
+)
 _CHOICE_SYNONYMS = {"batchnorm": "batch", "layernorm": "layer", "swish": "silu", "hardswish": "hardsilu"}
 _CHOICE_SYNONYMS |= dict.fromkeys(["", "null", "off", "no", "false", "nonnormalization"], "none") | {"mse": "squared"}
 _WHEN_TRUE = {"sticky_actions": 0.25, "training_noops": 30}  # numbers that may also be switched on, to the usual value
@@ -39,8 +41,9 @@ class Cost(NamedTuple):
     memory_bytes: int = 0  # of its tensors, at their peak
     checkpoint_bytes: int = 0
     stored_bytes: int = 0  # of its episodes and weights, once it has finished
-    work: float = 0  # in steps of the default agent
-    overrun: float = 0  # further work, if the last episode of every iteration is as long as it can be
+    steps: int = 0  # with episodes of a usual length
+    overrun: int = 0  # further steps, if the last episode of every iteration is as long as it can be
+    step_time: float = 1  # on a CPU, as a multiple of the default agent's
 
 
 class RunConfig(BaseModel):
@@ -158,8 +161,13 @@ class RunConfig(BaseModel):
         fields = {name: vars(self)[name] for name in type(self).model_fields}
         return type(self)(**fields | {"code": "" if code == self.baseline_code else code})
 
-    def cost(self, on_gpu: bool = False) -> Cost:
+    def cost(self) -> Cost:
         return Cost()
+
+    @cached_property
+    def expected(self) -> Cost:
+        """`cost`, worked out once: a sweep asks for it several times, for each of up to a million runs."""
+        return self.cost()
 
 
 class AgentConfig(RunConfig):
@@ -180,7 +188,7 @@ class AgentConfig(RunConfig):
 
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$", description="`auto` is CUDA where there is one")
     threads: int = Field(1, ge=1, description="torch's CPU threads; a run keeps the count that it began with")
-    cuda_graphs: bool = Field(True, description="replay acting and learning as CUDA graphs")
+    cuda_graphs: bool = Field(True, description="record acting and learning once, and replay them")
     runs_dir: Path = Field(Path("runs"), description="the folder that holds the run's folder")
     checkpoint_seconds: float = Field(300.0, ge=0, description="time between checkpoints")
     keep_weights: bool | None = Field(None, description="keep the final weights; by default, unless a sweep runs it")

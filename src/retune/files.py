@@ -15,6 +15,14 @@ KIT = PACKAGE / "kit" if (PACKAGE / "kit").is_dir() else PACKAGE.parents[1]  # a
 NOTEBOOKS = KIT / "notebooks"
 PARAMS = KIT / "params"
 BUNDLED = PACKAGE / "bundled"
+NOTEBOOK_FOLDER = "RETUNE_NOTEBOOK_FOLDER"  # `retune lab` tells each kernel where its notebook is
+
+
+def located(typed: str | Path) -> Path:
+    """A path that a user has typed. In JupyterLab, one that is not in the working folder may be beside the notebook."""
+    path = Path(typed).expanduser()
+    beside = Path(os.environ.get(NOTEBOOK_FOLDER, ""), path)
+    return beside if beside.exists() and not path.exists() else path
 
 
 def cache_dir() -> Path:

@@ -14,6 +14,7 @@ import psutil
 
 from retune.errors import ConfigError
 
+RUNS_PER_GPU = 4  # enough to keep it busy while others start up, emulate or test
 PROCESS_BYTES = 600_000_000  # Python, torch and a kernel, before any tensor
 CUDA_PROCESS_BYTES = 2_000_000_000  # the same with CUDA's libraries loaded
 CUDA_CONTEXT_BYTES = 1_000_000_000  # on the GPU, for each process that uses it

@@ -6,6 +6,30 @@ import re
 _NOTHING = {"none", "null", "nil", "nan", "~", "non_normalization"}
 _ALIASES = {"drq": "drq_eps", "drqe": "drq_eps", "drqε": "drq_eps", "drqeps": "drq_eps", "drqepsilon": "drq_eps"}
 AGENT_TITLES = {"der": "DER", "drq_eps": "DrQ(ε)", "tda": "TDA", "dtda": "DTDA"}
+_READABLE = {
+    "adam_epsilon": "Adam's ε",
+    "batch_size": "Batch size",
+    "conv_activation": "Conv. activation",
+    "conv_blocks": "Conv. blocks",
+    "conv_layers": "Conv. layers",
+    "conv_normalization": "Conv. normalisation",
+    "conv_width": "Conv. width",
+    "dense_activation": "Dense activation",
+    "dense_layers": "Dense layers",
+    "dense_normalization": "Dense normalisation",
+    "dense_width": "Dense width",
+    "discount": "Discount γ",
+    "exploration_epsilon": "Exploration ε",
+    "learning_rate": "Learning rate",
+    "min_replay_history": "Min. replay history",
+    "num_atoms": "Number of atoms",
+    "replay_capacity": "Replay capacity",
+    "reward_clipping": "Reward clipping",
+    "target_update_period": "Target update period",
+    "update_horizon": "Update horizon",
+    "update_period": "Update period",
+    "weight_decay": "Weight decay",
+}
 # What other people call the columns that say which run a score is from.
 SYNONYMS = {
     "agent": ["algorithm", "algo", "alg", "method", "alg_type", "algo_name", "agent_name", "algorithm_name"],
@@ -24,6 +48,11 @@ def agent_name(name: object) -> str:
     """Our name for one of the four agents. Any other agent keeps its own."""
     folded = fold(name)
     return _ALIASES.get(folded, folded if folded in AGENT_TITLES else str(name).strip())
+
+
+def readable(parameter: str) -> str:
+    """A hyper-parameter as a paper would name it. A name that the kit does not know stays as the user wrote it."""
+    return _READABLE.get(parameter, parameter)
 
 
 def number(text: object) -> float | None:

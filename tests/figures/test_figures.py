@@ -1,4 +1,5 @@
 import itertools
+import re
 
 import imageio.v2 as imageio
 import numpy as np
@@ -11,7 +12,7 @@ from retune.attention.geometry import centres
 from retune.errors import DataError
 from retune.figures.attention_maps import attention_maps, export_film, overlay
 from retune.figures.curves import aggregate_figure, learning_curves
-from retune.figures.heads import head_counts_figure
+from retune.figures.heads import head_counts_figure, scores_figure
 from retune.figures.thc import thc_bars
 from retune.results import load
 from retune.results.attention import attention_runs
@@ -20,7 +21,7 @@ from retune.stats import thc
 
 
 def texts(drawing):
-    return " ".join(
+    return drawing.caption + " ".join(
         artist.get_text().replace("\n", " ") for artist in drawing.figure.findobj(lambda a: hasattr(a, "get_text"))
     )
 
@@ -57,15 +58,51 @@ def test_names_are_drawn_as_text(tmp_path):
         assert "_first $^$" in texts(drawing.save(tmp_path, "figure"))
 
 
-def test_what_is_not_comparable_is_grey_and_has_no_number():
+def test_what_is_not_comparable_has_no_bar_and_no_number():
     table = table_of({"a": [0, 9], "b": [9, 0]})
     drawing = thc_bars([thc(pd.concat([table, table.query("value == '1'").assign(hyperparameter="lone")]))])
     (axes,) = drawing.figure.axes
-    assert {label.get_text(): label.get_color() for label in axes.get_yticklabels()} == {
-        "lone": "#999999",
-        "rate": "black",
-    }
+    assert [bar.get_width() for bar in axes.patches] == [1]
+    assert "not comparable" in drawing.caption
     assert drawing.numbers["thc"].tolist() == pytest.approx([1, np.nan], nan_ok=True)
+
+
+def test_a_colour_is_one_series_in_all_of_figure_1():
+    tables = [
+        table_of({"a": [0, 9], "b": [9, 0]}).assign(agent=agent, regime=regime)
+        for agent, regime in itertools.product(["der", "drq_eps"], ["100k", "40M"])
+    ]
+    drawing = thc_bars([thc(pd.concat(tables), across, shuffles=0) for across in ("agent", "regime", "game")])
+    colours = [patch.get_facecolor() for axes in drawing.figure.axes for patch in axes.get_legend().get_patches()]
+    assert len(set(colours)) == len(colours) == 8
+
+
+def test_figure_4_has_one_agent_above_the_other_and_one_colour_for_the_default(tmp_path):
+    changes = {"batch_size": 4, "discount": 0.999, "weight_decay": 1, "conv_width": 0.5, "update_horizon": 1}
+    for agent, change in itertools.product(["der", "drq_eps"], [{}, *({name: v} for name, v in changes.items())]):
+        store(tmp_path, agent=agent, **change)
+    drawing = learning_curves(load(tmp_path))
+    rows = {(axes.get_subplotspec().rowspan.start, axes.get_title().split()[-1]) for axes in drawing.figure.axes}
+    assert rows == {(0, "DrQ(ε)"), (1, "DrQ(ε)"), (2, "DER"), (3, "DER")}
+    drawing.figure.draw_without_rendering()
+    for axes in drawing.figure.axes:
+        legend = axes.get_legend()
+        assert [line.get_color() for line in legend.get_lines() if line.get_label().endswith("*")] == ["#000000"]
+        assert not any(legend.get_window_extent().overlaps(other.bbox) for other in drawing.figure.axes)
+    assert all(words in texts(drawing) for words in ("Batch size", "ends at 400k frames"))
+
+
+def test_another_agent_beside_der_puts_both_in_agent_steps(tmp_path):
+    store(tmp_path), store(tmp_path, agent_name="mine")
+    figure = learning_curves(load(tmp_path)).figure
+    assert [(axes.get_xlabel(), *axes.lines[0].get_xdata()) for axes in figure.axes] == [("Agent steps", 1e4, 2e4)] * 2
+
+
+def test_one_seed_claims_no_interval_and_no_placeholder_shows():
+    table = load(pd.DataFrame({"env": "Ant-v4", "step": [1, 2], "return": [3.0, 4.0]}))
+    for drawing in (learning_curves(table), aggregate_figure(table)):
+        assert not re.search(r"95%|\b(none|all|default)\b", texts(drawing))
+    assert not re.search(r"95%|p =|significant", texts(scores_figure(attention_runs("bundled"))))
 
 
 def test_head_counts_are_shares_of_steps(tmp_path):
@@ -101,10 +138,10 @@ def test_a_marked_cell_is_drawn_where_it_looks():
 
 def test_there_is_a_panel_for_each_active_head(recording):
     drawing = attention_maps([recording])
-    assert [axes.get_title()[:6] for axes in drawing.figure.axes if axes.images] == [
-        "Pong, ",
+    assert [axes.get_title().split("\n")[0] for axes in drawing.figure.axes if axes.images] == [
+        "Pong",
         "Head 1",
-        "Pong, ",
+        "Pong",
         "Head 1",
         "Head 2",
         "Head 3",

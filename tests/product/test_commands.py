@@ -146,3 +146,12 @@ def test_any_run_with_weights_can_be_watched(tmp_path):
 
 def test_version():
     assert call("--version").stdout == f"retune {version('retune')}\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("number", range(1, 8))
+def test_every_heads_figure_is_drawn_from_the_bundled_runs_with_no_training(number, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert call("reproduce", f"figure-{number}", "--paper", "heads", "--scale", "bundled").exit_code == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["figures"]
+    assert len(list(tmp_path.glob(f"figures/heads-figure-{number}-*-print.pdf"))) == 1

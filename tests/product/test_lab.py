@@ -7,9 +7,11 @@ from pathlib import Path
 
 import pytest
 from helpers.processes import COMMAND, retune, until
-from helpers.studies import store
+from helpers.studies import finish, store, tiny_attention
 
+from retune.files import BUNDLED
 from retune.notebook.explorer import Explorer
+from retune.watch import best_agent
 
 
 def test_the_explorer_narrows_its_menus_and_says_what_is_wrong(published_dir):
@@ -22,10 +24,25 @@ def test_the_explorer_narrows_its_menus_and_says_what_is_wrong(published_dir):
     assert explorer.menus["game"].options == ()
 
 
+def test_an_open_explorer_reads_new_runs(tmp_path):
+    store(tmp_path, agent_name="mine")
+    explorer = Explorer(str(tmp_path))
+    store(tmp_path, agent_name="mine", game="Alien")
+    explorer.reload.click()
+    assert explorer.menus["game"].options == ("Alien", "Pong")
+
+
+def test_the_agent_to_watch_is_the_users_own_however_briefly_it_trained(tmp_path):
+    assert best_agent(tmp_path).path.parent == BUNDLED
+    own = finish(tiny_attention(runs_dir=tmp_path)).folder
+    assert best_agent(tmp_path) == own
+
+
 @pytest.mark.browser
 def test_the_explorer_in_jupyterlab(page, published_dir, tmp_path):
     retune("init", tmp_path)
     store(tmp_path / "runs")
+    (tmp_path / "notebooks" / "uploaded.csv").write_text("env,return\na,1\n")
     homes = {name: str(tmp_path / name) for name in ("JUPYTER_RUNTIME_DIR", "JUPYTER_CONFIG_DIR")}
     offline = [
         "--LabApp.news_url=None",
@@ -55,5 +72,8 @@ def test_the_explorer_in_jupyterlab(page, published_dir, tmp_path):
             page.locator(".widget-text input").press("Enter")
             page.wait_for_selector(".widget-html pre:has-text('From your runs')")
             page.wait_for_function("document.querySelectorAll('img.widget-image').length === 3")  # with the band
+            page.locator(".widget-text input").fill("uploaded.csv")  # beside the notebook
+            page.locator(".widget-text input").press("Enter")
+            page.wait_for_selector(".widget-html pre:has-text('From uploaded.csv')")
         finally:
             lab.terminate()

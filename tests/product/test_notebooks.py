@@ -7,11 +7,11 @@ import sys
 import nbformat
 import pandas as pd
 import pytest
-from helpers.studies import TINY, TINY_ATTENTION
+from helpers.studies import TINY, TINY_ATTENTION, table_of
 
 from retune.catalogue import FIGURES
 from retune.families import FAMILIES
-from retune.files import NOTEBOOKS
+from retune.files import KIT, NOTEBOOKS
 from retune.notebook_code import Code, read_cells
 from retune.runs.folder import run_folders
 from retune.sweeps.execute import NotebookError, execute
@@ -26,9 +26,10 @@ EXAMPLES = ["examples/der_with_resets", "examples/wrapped_environment", "example
 # Each analysis notebook, its parameters, and something that it must show.
 ANALYSES = {
     "compare": ({"source": "bundled", "agents": "der", "draws": 50}, "Which agent is better"),
-    "consistency/thc": ({"shuffles": 0}, "update_horizon"),
+    "consistency/thc": ({"shuffles": 0}, "Across games the mean THC is 0.51"),
     "consistency/regimes": ({"hyperparameter": "discount"}, "Optimality gap"),
     "consistency/curves": (FIGURES[6].parameters | FIGURES[6].ready, "weight_decay"),
+    "consistency/beyond_the_paper": ({}, "times the second"),
     "consistency/claims": ({}, "DOES NOT HOLD"),
     "consistency/fidelity": ({}, "mean percentile"),
     "heads/attention_maps": ({"moments": 1}, "overlap 2"),
@@ -43,12 +44,21 @@ ANALYSES = {
 
 
 @pytest.mark.parametrize("name", ALL)
-def test_notebooks_are_committed_clean_and_are_all_run_here(name):
-    cells = nbformat.read(NOTEBOOKS / f"{name}.ipynb", 4).cells
-    assert not any(cell.get("outputs") or cell.get("execution_count") for cell in cells)
+def test_notebooks_are_all_run_here_and_those_to_be_read_are_committed_with_their_outputs(name):
     assert name in ANALYSES or name in FAMILIES or name in EXAMPLES
+    text = (NOTEBOOKS / f"{name}.ipynb").read_text()
+    cells = [cell for cell in nbformat.reads(text, 4).cells if cell.cell_type == "code"]
+    outputs = [output for cell in cells for output in cell.outputs]
+    if name in ANALYSES and name not in ("explore", "heads/watch"):
+        assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1)), "run `make notebooks`"
+        assert not any(output.output_type == "error" or output.get("name") == "stderr" for output in outputs)
+        assert len(text.encode()) < 500_000
+        assert not re.search(r"[\s\"'(]/(tmp|home|Users|work|root|var|private)/", text)
+    else:
+        assert outputs == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ANALYSES)
 def test_an_analysis_notebook(name, tmp_path, monkeypatch, request):
     if name.startswith("consistency"):
@@ -61,6 +71,42 @@ def test_an_analysis_notebook(name, tmp_path, monkeypatch, request):
     assert [output["text"] for output in outputs if output.get("name") == "stderr"] == []
     for numbers in tmp_path.glob("figures/*.csv"):
         assert len(pd.read_csv(numbers))
+    for page in (KIT / "docs").glob("*.md") if not parameters else ():
+        for table in tmp_path.glob("figures/*.md"):
+            if (mark := f"<!-- {table.name} -->\n\n") in page.read_text():
+                assert mark + table.read_text() + "\n" in page.read_text(), "run `make notebooks`"
+
+
+def claims_of(table, folder):
+    table.to_parquet(folder / "results.parquet")
+    parameters = {"source": str(folder / "results.parquet"), "out_dir": str(folder)}
+    executed = execute(NOTEBOOKS / "consistency" / "claims.ipynb", parameters, folder / "out.ipynb")
+    return pd.read_csv(folder / "claims.csv").set_index("statement"), str(executed)
+
+
+@pytest.mark.slow
+def test_the_claims_have_the_numbers_that_the_published_runs_give_by_hand(published, tmp_path):
+    table = published[published["iteration"] == published["regime"].map({"100k": 9, "40M": 39})]
+    claims = claims_of(table, tmp_path)[0].query("section == 'D.3'")
+    gopher = table.query("agent == 'der' and regime == '40M' and game == 'Gopher' and hyperparameter == 'discount'")
+    means = gopher.groupby("value")["score"].mean()
+    assert [number.split()[0] for number in claims["our number"]] == ["18.4", "4.7", "2.9", "3.7", "1.6"]
+    assert f"{means['0.9'] / means['0.99']:.1f}" == "2.9"
+    assert list(claims["verdict"] == "holds") == [False, True, False, True, True]
+
+
+@pytest.mark.slow
+def test_short_runs_check_no_claim_and_a_tie_is_not_the_highest(tmp_path):
+    alike = table_of({"Pong": [0, 90], "Alien": [0, 90]})
+    names = ["batch_size", "update_horizon", "discount"]
+    table = pd.concat(alike.assign(agent=a, hyperparameter=h, regime="40M") for a in ("der", "drq_eps") for h in names)
+    claims, shown = claims_of(table.assign(step=450), tmp_path)
+    assert set(claims["verdict"]) == {"cannot be checked"}
+    assert "end before their regime does" in shown
+    claims = claims_of(table.assign(step=10_000_000), tmp_path)[0].filter(like="highest THC across agents", axis=0)
+    assert claims[["our number", "verdict"]].to_numpy().tolist() == [
+        ["0.000 and 0.000, against 0.000 for the next", "does not hold"]
+    ]
 
 
 def test_an_analysis_notebook_refuses_a_misspelt_parameter(tmp_path):
@@ -79,7 +125,7 @@ def test_a_training_notebook_has_the_baselines_code_and_shows_every_real_default
     cases = {"DER": {}, "Atari": {}, "DrQ(ε)": {"agent": "drq_eps"}, "elsewhere": {"game": "CartPole-v1"}}
     cases = cases | {regime: {"regime": regime} for regime in ("100k", "40M", "mini")} if "regime" in listed else {}
     comments = dict(re.findall(r"^(\w+) = .*  # (.+)$", cells[tagged[0]], re.MULTILINE))
-    for parameter in listed.keys() - {"agent", "game", "regime", "keep_weights"}:
+    for parameter in listed.keys() - {"agent", "game", "regime", "keep_weights", "env_processes"}:
         values = {case: str(getattr(family.parse(given), parameter)) for case, given in cases.items()}
         stated = dict(re.findall(r"(DER|DrQ\(ε\)|Atari|elsewhere|100k|40M|mini): ([\w.]+)", comments[parameter]))
         assert stated.items() <= values.items(), parameter
@@ -94,7 +140,8 @@ def papermill(name, folder, parameters):
 
 
 @pytest.mark.parametrize(
-    ("name", "parameters"), [("train_value_agent", TINY), ("train_attention_agent", TINY_ATTENTION)]
+    ("name", "parameters"),
+    [("train_value_agent", TINY), ("train_attention_agent", TINY_ATTENTION | {"env_processes": 2})],
 )
 def test_training_under_plain_papermill(name, parameters, tmp_path):
     done = papermill(name, tmp_path, parameters | {"reward_clipping": "false", "learning_rate": "1e-3"})

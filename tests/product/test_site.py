@@ -1,4 +1,5 @@
 import itertools
+import re
 from urllib.parse import urlencode
 
 import numpy as np
@@ -45,8 +46,7 @@ def test_a_rebuild_leaves_nothing_of_the_last_study_and_other_folders_are_refuse
 def go(page, site, **address):
     page.goto("about:blank")
     page.goto(f"{site}#{urlencode(address)}")
-    page.locator(".plot").first.scroll_into_view_if_needed()  # a plot is drawn when it comes into sight
-    page.wait_for_selector(".plot .main-svg")
+    page.wait_for_selector(".bars .row")
 
 
 @pytest.mark.browser
@@ -59,11 +59,13 @@ def test_the_first_page_answers_and_a_bar_opens_its_ranks(page, site, table):
         f"{row['cost']:.3f}",
         f"{row['thc']:.3f}",
     )
-    page.locator(".plot .bars .point").first.click(force=True)
-    page.wait_for_selector("#ranks .hm")
-    assert set(page.locator("#ranks .ytick text").all_text_contents()) == {GAME, "plain"}
-    assert page.locator("#ranks .xtick text").all_text_contents() == ["1", VALUE]
-    assert page.evaluate("document.querySelector('#ranks .plot').data[0].z") == [[2, 1], [1, 2]]
+    assert page.locator(".bars").nth(1).locator(".number").first.inner_text().strip("* ") == f"{row['thc']:.3f}"
+    page.locator(".row").first.click()
+    page.wait_for_selector("#ranks table")
+    assert page.locator("#ranks th").all_inner_texts() == ["game", "1", VALUE, GAME, "plain"]
+    assert page.locator("#ranks td").all_inner_texts() == ["2", "1", "1", "2"]
+    page.locator(".row").first.click()
+    page.wait_for_selector("#ranks table", state="detached")
     assert page.problems == []
 
 
@@ -72,8 +74,8 @@ def test_each_view_by_deep_link_with_its_numbers(page, site, table):
     go(page, site, view="game", game=GAME, setting="b")
     assert page.inner_text("h1") == f"{GAME}, for every hyperparameter"
     assert page.locator("h2").all_inner_texts() == [NAME, "rate"]
-    legend = page.locator(".plot").first.locator(".legend .traces")
-    assert legend.all_text_contents() == ["1", VALUE]
+    page.wait_for_selector(".plot .main-svg")
+    assert page.locator(".legend").first.locator("a").all_inner_texts() == ["1", VALUE]
     means = (
         table.query("agent == 'b' and hyperparameter == @NAME and game == @GAME and value == @VALUE")
         .groupby("step")["score"]
@@ -82,10 +84,10 @@ def test_each_view_by_deep_link_with_its_numbers(page, site, table):
     assert page.evaluate("document.querySelector('.plot').data[3].y") == pytest.approx(means.tolist(), rel=1e-5)
     page.locator(".plot .nsewdrag").first.hover(force=True)
     assert VALUE in page.wait_for_selector(".hoverlayer .legend").text_content()
-    legend.first.click()
-    page.wait_for_function("document.querySelector('.plot').data[0].visible === 'legendonly'")
+    assert page.locator(".number").nth(1).inner_text().startswith(f"{means.iloc[-1]:.3f} (")
     with page.expect_download() as download:
         page.click("button")
+    assert download.value.suggested_filename == "-script-alert-1-script-it-s-x-b.csv"
     saved = pd.read_csv(download.value.path()).query("hyperparameter == @NAME")
     assert saved["estimate"][saved["value"] == f"'{VALUE}"].tolist() == pytest.approx(means.tolist(), rel=1e-5)
 
@@ -95,19 +97,70 @@ def test_each_view_by_deep_link_with_its_numbers(page, site, table):
     page.click("text=Over all games")
     page.select_option("select[name=metric]", "Median")
     page.wait_for_selector(".ytitle:has-text('Median')")
-    assert page.locator("h2").all_inner_texts() == ["a", "a: final", "b", "b: final"]
+    assert page.locator("h2").all_inner_texts() == ["a", "b"]
     assert "metric=Median" in page.url
     assert page.locator("main img, main script, main b").count() == 0
     assert page.problems == []
 
 
 @pytest.mark.browser
-def test_final_scores_alone_on_a_phone(page, tmp_path):
-    site = build_site(table_of({"Hopper": [0, 9], "Walker": [9, 0]}), tmp_path).as_uri()
-    page.set_viewport_size({"width": 375, "height": 700})
-    for view, plots in (("retune", 2), ("aggregate", 1), ("game", 1), ("hyperparameter", 2)):
+def test_a_hidden_value_leaves_every_panel_the_csv_and_the_link(page, site):
+    go(page, site, view="hyperparameter", hyperparameter="rate")
+    page.locator(".legend a").first.click()
+    page.wait_for_selector(".legend .off")
+    page.reload()
+    page.wait_for_function(
+        "document.querySelectorAll('.plot .main-svg').length >= 2 && document.querySelector('.plot').data"
+    )
+    assert page.locator(".row > :first-child").all_inner_texts() == [VALUE] * 2
+    assert page.evaluate("document.querySelector('.plot').data.length") == 2  # one band and one line
+    with page.expect_download() as download:
+        page.click("button")
+    assert set(pd.read_csv(download.value.path())["value"]) == {f"'{VALUE}"}
+
+
+@pytest.mark.browser
+def test_the_link_says_what_the_page_shows_and_a_choice_never_changes_unannounced(page, site):
+    go(page, site, view="game", game="PLAIN", setting="c")
+    assert (page.inner_text("h1"), page.inner_text(".notice")) == (
+        "plain, for every hyperparameter",
+        "This view has no setting “c”, so it shows a.",
+    )
+    assert page.url.endswith("#view=game&game=plain&setting=a")
+    page.select_option("select[name=setting]", "b")
+    page.wait_for_selector(".notice", state="detached")
+    page.click("text=What to retune")
+    page.wait_for_selector("#thc")
+    assert page.input_value("select[name=setting]") == "b"
+
+
+@pytest.mark.browser
+@pytest.mark.parametrize("file", ["data/retune-index.js", "data/retune-game-0.js", "plotly.min.js", "views.js"])
+def test_a_missing_file_is_said_and_leaves_the_navigation(page, table, tmp_path, file):
+    site = build_site(table, tmp_path).as_uri()
+    (tmp_path / file).unlink()
+    page.goto(f"{site}#view=game")
+    page.wait_for_selector("main p:has-text('is missing')")
+    assert page.locator("nav a").count() == 4
+
+
+@pytest.mark.browser
+@pytest.mark.parametrize("page", ["phone"], indirect=True)
+def test_on_a_phone_each_tap_opens_its_own_bar_and_names_stay_in_sight(page, tmp_path):
+    names, long = [f"rate {number}" for number in range(6)], "a very long name of a value " * 3
+    table = table_of({"Hopper": [0, 9], "Walker": [9, 0]}).replace({"value": {"1": long.strip()}})
+    site = build_site(pd.concat(table.assign(hyperparameter=name) for name in names), tmp_path).as_uri()
+    go(page, site)
+    for bar in page.locator("a.row").all():
+        name = bar.locator("span").first.inner_text()
+        bar.locator(".track").tap()
+        page.wait_for_selector(f"#ranks h2:has-text('Ranks of {name} ')")
+    assert page.locator("#ranks th", has_text=long.strip()).evaluate("cell => cell.scrollWidth <= cell.clientWidth")
+    page.locator("#thc").evaluate("table => table.parentElement.scrollLeft = 999")
+    assert page.locator("#thc td").first.bounding_box()["x"] >= 0
+    for view, panels in (("retune", 2), ("aggregate", 1), ("game", 6), ("hyperparameter", 2)):
         go(page, site, view=view)
-        assert page.locator(".plot").count() == plots
+        assert page.locator(".bars").count() == panels
         assert page.evaluate("document.documentElement.scrollWidth") <= 375
     assert page.problems == []
 
@@ -122,4 +175,7 @@ def test_a_grid_has_all_of_its_verdicts_on_the_first_page(page, tmp_path):
     assert page.locator("#advice strong").all_inner_texts() == ["lr", "batch"]
     assert "Use 256 everywhere" in page.inner_text("#advice")
     assert "score from return" in page.inner_text("pre")
+    page.click("text=One game")
+    page.wait_for_selector("h1:has-text('for every hyperparameter')")
+    assert re.fullmatch(r"[\d.]+ \([\d.]+ to [\d.]+\)", page.locator(".number").first.inner_text())
     assert page.problems == []

@@ -2,10 +2,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers.studies import table_of
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import trim_mean
 
+from retune.files import PARAMS
+from retune.games import ATARI_100K
 from retune.results import load
 from retune.stats import aggregates, attention, bootstrap, fidelity, returns
 from retune.stats.aggregates import rliable_estimates
+from retune.sweeps.plan import plan
 
 SCORES = np.random.default_rng(0).lognormal(-0.5, 0.7, size=(26, 5))
 
@@ -93,5 +99,46 @@ def test_percentiles_and_the_bar():
     published = runs(np.arange(100) * 10, is_default=True)
     ranked = fidelity.percentiles(runs([300, 100]), published)
     assert sorted(ranked["percentile"]) == pytest.approx([10.5, 30.5])
-    assert "not met" in fidelity.verdict(ranked)
-    assert "is met" in fidelity.verdict(fidelity.percentiles(runs([300]), published))
+    assert "give no verdict" in fidelity.verdict(ranked)
+
+
+@pytest.mark.parametrize(
+    ("shift", "spread", "least", "most"), [(0, 1, 0, 0.05), (-0.75, 1, 0.9, 1), (0.75, 1, 0.9, 1), (0, 2, 0.95, 1)]
+)
+def test_the_bar_passes_the_same_agent_and_fails_a_worse_better_or_noisier_one(shift, spread, least, most):
+    rng = np.random.default_rng(0)
+    ours, theirs = rng.normal(shift, spread, (300, 52, 1)), rng.normal(size=(300, 52, 100))
+    failed = [not fidelity.Spread.of(study).meets_bar for study in 100 * (theirs < ours).mean(-1)]
+    assert least <= np.mean(failed) <= most
+
+
+def test_the_bar_catches_the_published_runs_with_a_tenth_of_the_learning_rate(published):
+    rates = fidelity.detection_rates(published)
+    assert rates.query("hyperparameter == 'learning_rate' and value == '1e-05'")["failed"].item() >= 4
+    assert rates.query("is_default")["failed"].sum() <= 0.05 * rates.query("is_default")["trials"].sum()
+
+
+def test_the_fidelity_list_has_both_agents_in_every_game_with_its_place_as_the_seed(tmp_path):
+    configs = plan(PARAMS / "fidelity.yaml", tmp_path).configs
+    assert [(c.seed, c.game, c.agent) for c in configs] == [
+        (place, game, agent) for place, game in enumerate(sorted(ATARI_100K)) for agent in ("der", "drq_eps")
+    ]
+    assert {(c.steps, *sorted(c.changes.keys() - {"agent", "game", "seed", "regime"})) for c in configs} == {
+        (10_000, "eval_episodes", "iterations")
+    }
+
+
+@given(st.integers(1, 7), st.integers(2, 40), st.integers(0, 99))
+def test_each_metric_of_a_resample_equals_that_of_its_scores_written_out(games, seeds, seed):
+    rng = np.random.default_rng(seed)
+    counts = rng.integers(1, seeds, games)
+    scores = [rng.integers(-3, 4, count) / 2 for count in counts]  # with ties
+    picks = [rng.integers(count, size=count) for count in counts]
+    times = np.concatenate([np.bincount(pick, minlength=len(pick)) for pick in picks]).astype(np.uint16)
+    drawn = [own[pick] for own, pick in zip(scores, picks, strict=True)]
+    pooled, means = np.concatenate(drawn), [own.mean() for own in drawn]
+    expected = trim_mean(pooled, 0.25), np.mean(means), np.median(means), 1 - np.minimum(pooled, 1).mean()
+    ours = [
+        metric(np.concatenate(scores)[None], times[:, None], counts).item() for metric in bootstrap.METRICS.values()
+    ]
+    assert ours == pytest.approx(expected, abs=1e-12)

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from retune.errors import DataError
 from retune.results import final_scores, load, select
 from retune.stats import rank_table, thc
-from retune.stats.claims import check_claims
 from retune.stats.cube import as_array
 from retune.stats.intervals import intervals
 from retune.stats.noise import noise_floor, shared_ranking
@@ -31,30 +30,6 @@ def test_all_39_of_the_authors_values(published, published_dir, need):
     )
     assert len(both) == 39
     np.testing.assert_allclose(both["thc_y"], both["thc_x"], atol=1e-6, rtol=0)
-
-
-def test_the_claims_on_the_published_runs(published):
-    claims = check_claims(published)
-    assert set(claims["verdict"]) == {"holds", "does not hold"}
-    assert [number.split()[0] for number in claims["our number"][claims["section"] == "D.3"]] == [
-        "18.4",
-        "4.7",
-        "2.9",
-        "3.7",
-        "1.6",
-    ]
-    assert claims["verdict"][claims["section"] == "D.3"].tolist() == [
-        "does not hold",
-        "holds",
-        "does not hold",
-        "holds",
-        "holds",
-    ]
-    assert claims["our number"][claims["statement"].str.contains("across regimes")].item().count("0.667") == 4
-
-
-def test_claims_that_a_table_cannot_check_say_so():
-    assert set(check_claims(table_of(REVERSED))["verdict"]) == {"cannot be checked"}
 
 
 @pytest.mark.parametrize("across", ["game", "agent", "regime", "optimiser"])
@@ -171,7 +146,7 @@ def test_a_reversal_is_caught(across):
 def test_shuffling_keeps_gaps_and_each_games_mean():
     scores = np.random.default_rng(0).normal(size=(3, 2, 2, 4))
     scores[1, 0, 1, 2:] = np.nan
-    shuffled = shared_ranking(scores, np.random.default_rng(1))
+    shuffled = shared_ranking(scores, np.random.default_rng(1), 2)[1]
     np.testing.assert_array_equal(np.isnan(shuffled), np.isnan(scores))
     np.testing.assert_allclose(np.nanmean(shuffled, (1, 3)), np.nanmean(scores, (1, 3)))
 

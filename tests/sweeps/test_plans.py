@@ -7,12 +7,15 @@ from retune import machine
 from retune.catalogue import FIGURES
 from retune.errors import ConfigError
 from retune.files import PARAMS
+from retune.results import load
 from retune.spelling import label
 from retune.sweeps import estimate
+from retune.sweeps.estimate import seconds
 from retune.sweeps.file import read_sweep
 from retune.sweeps.local import Job, LocalSweep
 from retune.sweeps.plan import plan, saved_runs
 from retune.sweeps.slurm import SlurmSettings
+from retune.value.config import ValueConfig
 
 HEAD = "notebook: train_value_agent\n"
 EXAMPLE = f"""{HEAD}fixed: {{regime: 100k}}
@@ -161,4 +164,21 @@ def test_estimates_allow_for_episodes_that_overrun(planned):
     assert config.cost().memory_bytes > 270_000 * 84 * 84  # a stuck episode in every iteration
     assert "if episodes last to their limit" in str(estimate.estimate([config], 1))
     (short,) = planned(HEAD + "fixed: {iterations: 4, steps_per_iteration: 200, min_replay_history: 0}").configs
-    assert short.cost().work > 2 * short.steps
+    assert short.cost().steps > 2 * short.steps
+
+
+@pytest.mark.parametrize(
+    "sizes", [{"conv_width": [0.25, 1, 4]}, {"dense_width": [128, 512, 1024]}, {"batch_size": [4, 32, 64]}], ids=str
+)
+def test_the_estimate_grows_with_the_network_and_the_batch(sizes):
+    ((name, values),) = sizes.items()
+    small, usual, large = (seconds(ValueConfig.parse({name: value}), "cpu")[0] for value in values)
+    assert 1.2 * small < usual < large / 1.2
+    assert ValueConfig.parse({"min_replay_history": 0}).cost().step_time == pytest.approx(1)
+
+
+def test_a_sweeps_note_stays_with_its_runs_folder(tmp_path):
+    (file := tmp_path / "s.yaml").write_text("notebook: train_value_agent\nnote: Too short.\nfixed: {iterations: 2}")
+    plan(file, tmp_path / "runs").save()
+    store(tmp_path / "runs")
+    assert load(tmp_path / "runs").attrs["notes"] == ["Too short."]

@@ -15,7 +15,7 @@ from retune.compute.adam import Adam
 from retune.compute.device import describe, prepare
 from retune.compute.graph import Graphed
 from retune.compute.tensors import copy_into, norm, seeded, upload
-from retune.environments.resumable import ParallelEnvs
+from retune.environments.parallel import ParallelEnvs
 from retune.errors import ConfigError
 
 _ADAM_EPSILON = 1e-8
@@ -39,7 +39,7 @@ class A2CAgent:
         graph_safe: bool = False,
         device: torch.device | None = None,
     ) -> None:
-        self.config, self.loss, self.env, self._make_network = config, loss, envs.envs[0], network
+        self.config, self.loss, self.env, self._make_network = config, loss, envs.first, network
         self.device = device = device or prepare(config, config.cost().memory_bytes)
         self.num_actions = int(self.env.action_space.n)  # type: ignore[attr-defined]
         self.custom_network = network is not AttentionNetwork or type(self) is not A2CAgent

@@ -4,18 +4,20 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from retune import machine
 from retune.config import AgentConfig, Cost
 from retune.errors import nearest
 from retune.games import rom_ids
 
 _ROLLOUT_STEP_BYTES = 3_000_000  # what one frame's activations and their gradients take
+_ON_TOP = 2.5  # times as long, with the ConvLSTM on the last convolution's 256 channels
 
 
 class AttentionConfig(AgentConfig):
     family: ClassVar[str] = "train_attention_agent"
     revision: ClassVar[int] = 2
     score_window: ClassVar[int | None] = 50
-    baseline_code: ClassVar[str] = "ec0d69ad0a15"
+    baseline_code: ClassVar[str] = "6d562faaa3a2"
 
     agent: Literal["tda", "dtda"] = Field("dtda", description="the agent")
     game: str = Field("Seaquest", description="an Atari game, as ALE v5 spells it")
@@ -45,6 +47,9 @@ class AttentionConfig(AgentConfig):
         10, ge=0, description="episodes in such a snapshot; other iterations play one, or none at 0"
     )
     baselines: bool = Field(False, description="also test random play and the untrained agent")
+    env_processes: int | None = Field(
+        None, ge=1, description="processes that step the games; by default, as cores allow"
+    )
 
     @model_validator(mode="after")
     def _possible_together(self) -> Self:
@@ -54,11 +59,20 @@ class AttentionConfig(AgentConfig):
             raise ValueError(f"steps_per_iteration: it must be at least one rollout of every game, {rollout} steps.")
         return self
 
-    def cost(self, on_gpu: bool = False) -> Cost:
+    @property
+    def processes(self) -> int:
+        """Beside a GPU, the run's share of the cores. Changed code gets one: its environments may share some state."""
+        if self.env_processes or self.code:
+            return self.env_processes or 1
+        gpus = 0 if self.device == "cpu" else len(machine.gpus())
+        return max(self.threads, machine.cores() // (gpus * machine.RUNS_PER_GPU) if gpus else 1)
+
+    def cost(self) -> Cost:
         weights = 4 * (700_000 * self.heads + (1_100_000 if self.conv_lstm == "between" else 5_600_000))
         return Cost(
             memory_bytes=6 * weights + self.rollout_steps * self.parallel_games * _ROLLOUT_STEP_BYTES,
             checkpoint_bytes=3 * weights,
             stored_bytes=self.steps // 30 + weights * bool(self.keep_weights),
-            work=self.steps,
+            steps=self.steps,
+            step_time=(0.95 + self.heads / 80) * (1 if self.conv_lstm == "between" else _ON_TOP),
         )

@@ -9,6 +9,7 @@ from retune import __version__
 from retune.cli import analysis, batches, kit, reproduce
 from retune.cli.output import errors
 from retune.errors import RetuneError
+from retune.sweeps.startup import start_quickly
 
 app = typer.Typer(
     help="Reproduce two papers on Atari agents, and find out which hyper-parameters you must tune again.",
@@ -44,6 +45,7 @@ def _options(version: Annotated[bool, typer.Option("--version", help="Show the v
 
 
 def main() -> None:
+    start_quickly()
     try:
         app(prog_name="retune")
     except RetuneError as error:

@@ -18,7 +18,7 @@ from retune.files import NOTEBOOKS
 if TYPE_CHECKING:
     import pandas as pd
 
-    from retune.stats.text import Reading
+    from retune.stats.reading import Reading
 
 
 class Format(StrEnum):
@@ -145,7 +145,7 @@ def sensitivity(source: Source, form: Form = Format.table, out: Figures = None) 
         from retune.figures.sensitivity import sensitivity_plane
 
         sensitivity_plane(result).save(out, "sensitivity")
-        errors.print(f"Made {out / 'sensitivity.png'}, with its PDF and CSV.")
+        errors.print(f"Made {out / 'sensitivity.png'}, with its print form and its numbers.")
 
 
 @reads_source

@@ -123,15 +123,16 @@ def status(
         folders = expected_runs(runs, lines)
     else:
         raise DataError(f"There is no folder {runs}. Name the runs folder with --runs.")
-    states = {folder: folder.state() for folder in folders}
+    states, diverged = {}, []
+    for folder in folders:
+        states[folder], result = folder.state_and_result()
+        diverged += [folder] if result and result.diverged_iteration is not None else []
     counts = Counter(states.values())
     summary = (f"{counts[state]:,} {state}" for state in ("done", "running", "failed", "interrupted", "waiting"))
     console.print(
         f"{len(folders):,} runs: {', '.join(summary)}" + f", {counts['damaged']:,} damaged" * ("damaged" in counts)
     )
 
-    done = [folder for folder, state in states.items() if state == "done"]
-    diverged = [folder for folder in done if folder.result().diverged_iteration is not None]
     lines += [f"diverged  {folder.path.name}: counts as random play" for folder in diverged[:_LISTED]]
     for folder in [folder for folder, state in states.items() if state == "damaged"][:_LISTED]:
         lines.append(f"damaged   {folder.damage()}. Copy it again, or let its sweep train it again.")

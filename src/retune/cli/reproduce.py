@@ -10,9 +10,11 @@ from retune.catalogue import PaperFigure, find
 from retune.cli.batches import Runs, train
 from retune.cli.output import console
 from retune.errors import ConfigError
-from retune.files import NOTEBOOKS, PARAMS
+from retune.files import BUNDLED, NOTEBOOKS, PARAMS
+from retune.runs.folder import run_folders
 from retune.sweeps.plan import plan
 
+_MADE = (".png", ".pdf", ".csv", "-print.pdf", "-caption.txt", ".md", ".tex", ".ipynb")
 Out = Annotated[Path, typer.Option("--out", help="The folder for what is made.", metavar="DIR")]
 
 
@@ -23,6 +25,7 @@ class Paper(StrEnum):
 
 class Scale(StrEnum):
     published = "published"
+    bundled = "bundled"
     quick = "quick"
     mini = "mini"
     benchmark = "100k"
@@ -38,7 +41,7 @@ def run_notebook(notebook: Path, out: Path, name: str, parameters: dict[str, Any
         for output in cell.get("outputs", []):
             if output.get("name") == "stdout" and echo:
                 console.print(output["text"].rstrip())
-    return [path for suffix in ("png", "pdf", "csv", "ipynb") if (path := out / f"{name}.{suffix}").exists()]
+    return [path for ending in _MADE if (path := out / f"{name}{ending}").exists()]
 
 
 def _draw(figure: PaperFigure, out: Path, scale: str, **parameters: Any) -> list[Path]:
@@ -50,12 +53,22 @@ def _draw(figure: PaperFigure, out: Path, scale: str, **parameters: Any) -> list
     return made
 
 
+def _bundled_agent(figure: PaperFigure) -> dict[str, Any]:
+    """A figure of attention maps shows another agent if the weights of its own do not come with the kit."""
+    wanted = [figure.parameters.get(name) for name in ("agent", "heads")]
+    shipped = [folder.description().config for folder in run_folders(BUNDLED) if folder.weights.exists()]
+    if "heads" not in figure.parameters or wanted in [[config["agent"], config["heads"]] for config in shipped]:
+        return {}
+    console.print("The paper shows {} with {} heads, whose weights do not come with retune.".format(*wanted))
+    return {"agent": None, "heads": None}
+
+
 def _draw_ready(figure: PaperFigure, out: Path, scale: Scale) -> list[Path]:
     """The figure from runs that need no training: the authors' own, or those that come with the kit."""
     from retune.results.published import UnavailableError, fetch, file_names
 
     if figure.paper == "heads":
-        return _draw(figure, out, "bundled", source="bundled", **figure.ready)
+        return _draw(figure, out, "bundled", source="bundled", **figure.ready | _bundled_agent(figure))
     wanted = figure.parameters | figure.ready
     names = wanted.get("hyperparameters") or ([wanted["hyperparameter"]] if "hyperparameter" in wanted else None)
     try:
@@ -81,14 +94,16 @@ def reproduce(
     runs: Runs = Path("runs"),
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what the training would cost, and stop.")] = False,
 ) -> None:
-    """Draw a figure: from the authors' runs (published), or by training for minutes (quick) or in full."""
+    """Draw a figure: from stored runs (published, bundled), or by training for minutes (quick) or in full."""
     figure, made, status = find(paper or Paper.consistency, name), [], 0
     if figure.paper == "heads" and scale in (Scale.published, Scale.mini, Scale.benchmark):
         lack = {Scale.published: "published runs", Scale.mini: "small environments"}.get(scale, "100k regime")
-        raise ConfigError(f"The heads paper has no {lack}. Its scales are quick and paper.")
+        raise ConfigError(f"The heads paper has no {lack}. Its scales are bundled, quick and paper.")
+    if figure.paper == "consistency" and scale is Scale.bundled:
+        raise ConfigError("The bundled scale is the heads paper's. To draw this one with no training, use published.")
     if scale is Scale.mini and not figure.sweep(scale).exists():
         raise ConfigError("The mini scale has Figures 1 and 3.")
-    trains = scale is not Scale.published and figure.stem != "architecture"
+    trains = scale not in (Scale.published, Scale.bundled) and figure.stem != "architecture"
     if dry_run:
         if trains:
             train(plan(figure.sweep(scale), runs), dry_run=True)
@@ -98,7 +113,7 @@ def reproduce(
 
     if figure.stem == "architecture":
         made += _draw(figure, out, "model")
-    elif scale in (Scale.published, Scale.quick):
+    elif scale in (Scale.published, Scale.bundled, Scale.quick):
         made += _draw_ready(figure, out, scale)
     if trains:
         study = plan(figure.sweep(scale), runs)
@@ -116,13 +131,14 @@ def reproduce(
 
 
 def fidelity(
-    full: Annotated[bool, typer.Option("--full", help="All 26 games with 5 seeds, for a GPU.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="Whole runs with 5 seeds, for a GPU.")] = False,
     out: Out = Path("figures"),
     runs: Runs = Path("runs"),
 ) -> None:
-    """Train DER and DrQ(ε) with default settings, and rank them among the published runs."""
+    """Train DER and DrQ(ε) for 10,000 steps in all 26 games, and rank them among the published runs."""
     name = "fidelity-full" if full else "fidelity"
     if status := train(plan(PARAMS / f"{name}.yaml", runs)):
         raise typer.Exit(status)
     parameters = {"source": str(PARAMS / f"{name}.yaml"), "runs_dir": str(runs.absolute())}
-    list_made(run_notebook(NOTEBOOKS / "consistency" / "fidelity.ipynb", out, name, parameters))
+    run_notebook(NOTEBOOKS / "consistency" / "fidelity.ipynb", out, name, parameters)
+    list_made(sorted(out.glob(f"{name}*")))

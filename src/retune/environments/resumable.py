@@ -94,32 +94,3 @@ class ResumableEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
                 "The environment did not repeat itself from the same seed and actions, so this run cannot continue "
                 "exactly. Have it draw all random numbers from its np_random, or remove checkpoint.zip to start again."
             )
-
-
-class ParallelEnvs:
-    """Several environments that step together. One whose episode ends is reset within the same step."""
-
-    def __init__(self, make_env: MakeEnv, count: int, seed: np.random.SeedSequence) -> None:
-        self.envs = [ResumableEnv(make_env, own) for own in seed.generate_state(count).tolist()]
-        self.wrapped, self.random_score = self.envs[0].wrapped, self.envs[0].random_score
-
-    def reset(self) -> np.ndarray:
-        return np.stack([env.reset()[0] for env in self.envs])
-
-    def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, list[dict[str, Any]]]:
-        """Observations, rewards, terminations and truncations, each with a row for each environment, and the infos."""
-        steps: list[list[Any]] = [
-            list(env.step(action)) for env, action in zip(self.envs, actions.tolist(), strict=True)
-        ]
-        for env, step in zip(self.envs, steps, strict=True):
-            if "episode" in step[4]:
-                step[0] = env.reset()[0]
-        observations, rewards, terminated, truncated, infos = zip(*steps, strict=True)
-        return np.stack(observations), np.array(rewards), np.array(terminated), np.array(truncated), list(infos)
-
-    def state(self) -> dict[str, Any]:
-        return {"envs": [env.state() for env in self.envs]}
-
-    def restore(self, state: dict[str, Any]) -> None:
-        for env, saved in zip(self.envs, state["envs"], strict=True):
-            env.restore(saved)

@@ -1,1 +1,1 @@
-"""Every figure, in one style. Each function returns a `Drawing`: the picture and the numbers in it."""
+"""Every figure, in one style. Each function returns a `Drawing`: the picture, its caption and its numbers."""

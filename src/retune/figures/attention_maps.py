@@ -1,17 +1,17 @@
 """Attention over the colour frame: the heads paper's Figures 1, 6 and 7, and moving pictures of the same."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from retune.attention.geometry import COLUMNS, centres, spread
+from retune.figures.drawing import Drawing, finish
 from retune.figures.film import STEPS_PER_SECOND, write_film
-from retune.figures.style import Drawing, finish, styled
+from retune.figures.style import page, styled
 from retune.results.recording import Recording
 from retune.stats.attention import entropy
 
@@ -32,11 +32,11 @@ def overlay(screen: np.ndarray, cells: np.ndarray, what: np.ndarray | None = Non
 
 
 def telling_steps(recording: Recording, count: int) -> list[int]:
-    """One step from each of `count` equal parts of the game, with head counts that differ where they can."""
+    """One step from each of `count` equal parts of the game, with the most heads in use that no earlier one shows."""
     steps: list[int] = []
     for part in np.array_split(np.arange(len(recording)), min(count, len(recording))):
         seen = np.isin(recording.counts[part], recording.counts[steps])
-        steps.append(int(part[np.lexsort((np.abs(part - part.mean()), seen))[0]]))
+        steps.append(int(part[np.lexsort((np.abs(part - part.mean()), -recording.counts[part], seen))[0]]))
     return steps
 
 
@@ -46,21 +46,22 @@ def attention_maps(
     *,
     moments: int = 2,
     what_where: bool = False,
-    title: str = "Attention maps",
+    title: str | None = "Attention maps",
     notes: Sequence[str] = (),
 ) -> Drawing:
     """A row for each moment of each game: the frame, and then a panel for each head that is in use."""
     rows = [(recording, step) for recording in recordings for step in telling_steps(recording, moments)]
     wide = 1 + max(int(recording.counts[step]) for recording, step in rows)
-    figure = Figure(figsize=(max(1.55 * wide, 7.5), 2.3 * len(rows)))
+    figure = page(1)
+    figure.set_figheight(len(rows) * (0.36 + 1.26 * figure.get_figwidth() / max(wide, 5)))
     numbers, (ys, xs) = [], centres()
     for panels, (recording, step) in zip(figure.subplots(len(rows), wide, squeeze=False), rows, strict=True):
         screen = recording.screens[step]
         panels[0].imshow(screen)
-        panels[0].set_title(f"{recording.game}, step {step}", fontsize=8.5)
+        panels[0].set_title(f"{recording.game}\nstep {step}")
         for head, cells in enumerate(recording.maps[step, : recording.counts[step]]):
             panels[head + 1].imshow(overlay(screen, cells, recording.what[step, head] if what_where else None))
-            panels[head + 1].set_title(f"Head {head + 1}, entropy {entropy(cells):.2f}", fontsize=8.5)
+            panels[head + 1].set_title(f"Head {head + 1}\nentropy {entropy(cells):.2f}")
             numbers += [
                 (recording.agent, recording.game, step, head + 1, ys[cell // COLUMNS], xs[cell % COLUMNS], weight, what)
                 for cell, (weight, what) in enumerate(zip(cells, recording.what[step, head], strict=True))
@@ -73,6 +74,18 @@ def attention_maps(
         "Each cell of the 8 × 5 map is spread over its receptive field. Entropy is 0 for one cell and 1 for an even map"
     )
     return finish(figure, table, title, {"notes": notes}, *(recording.label for recording in recordings), key, reading)
+
+
+@styled()
+def pictures(images: Mapping[str, np.ndarray], title: str | None = None) -> Drawing:
+    """A row of frames or of maps over the cells, each under its name."""
+    figure = page(1)
+    figure.set_figheight(0.25 + 1.35 * figure.get_figwidth() / len(images))
+    for axes, (name, image) in zip(figure.subplots(1, len(images), squeeze=False)[0], images.items(), strict=True):
+        axes.imshow(image)
+        axes.set_title(name)
+        axes.axis("off")
+    return finish(figure, pd.DataFrame(), title, {})
 
 
 def film_frame(recording: Recording, step: int, *, what_where: bool = False) -> np.ndarray:

@@ -13,7 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
-from retune.figures.style import Drawing, finish, looks, shared_legend, span, styled, titled
+from retune.figures.drawing import Drawing, finish
+from retune.figures.style import looks, page, shared_legend, span, styled, titled
 from retune.stats.contest import Contest
 
 
@@ -43,15 +44,25 @@ def keep(
     """Finish and save a plot of rliable's estimates. `places` says what each of an agent's estimates is of."""
     plt.close(figure)  # so that a notebook shows it once
     for text in figure.findobj(Text):
-        text.set_fontsize(9)  # rliable sets its text for much larger figures
+        text.set_fontsize("medium")  # rliable sets its text for much larger figures
     for axes in figure.axes:
-        axes.tick_params(labelsize=9, length=3, width=0.8)
+        axes.tick_params(labelsize="medium", length=2, width=0.6)
+        for spine in axes.spines.values():
+            spine.set(linewidth=0.6, position=("outward", 0))
+        for line in axes.lines:
+            line.set(linewidth=1.2, markersize=3)
+        if column == "metric":
+            axes.set_yticks(axes.get_yticks(), [titled("agent", tick.get_text()) for tick in axes.get_yticklabels()])
+    figure.set_figwidth(page(1, column=column != "metric" or len(places) == 1).get_figwidth())
     figure.set_layout_engine("constrained")
     matrices = contest.matrices()
     if column != "metric":
         shared_legend(
             figure,
-            [Line2D([], [], color=colour, label=titled("agent", agent)) for agent, colour in colours(points).items()],
+            [
+                Line2D([], [], color=colour, label=titled("agent", agent) or "All runs")
+                for agent, colour in colours(points).items()
+            ],
         )
     numbers = pd.concat(
         pd.DataFrame(

@@ -1,18 +1,33 @@
 """Learning curves: the consistency paper's Figures 2 to 7."""
 
+import itertools
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter
 
 from retune.errors import DataError
-from retune.figures.style import GREY, Drawing, Looks, count_axis, finish, looks, shared_legend, span, styled, titled
+from retune.figures.drawing import Drawing, finish
+from retune.figures.style import (
+    GREY,
+    Looks,
+    count_axis,
+    joined,
+    legend_below,
+    looks,
+    page,
+    shared_legend,
+    span,
+    styled,
+    titled,
+)
 from retune.results.normalise import Reference, scale_for
-from retune.results.table import final_scores, ordered, score_axis, spelt_as, splitting_columns, time_axis
+from retune.results.table import LONE, final_scores, ordered, score_axis, spelt_as, splitting_columns, time_axis
 from retune.stats.curves import aggregate_curves, game_curves
 
 _MOST_PANELS = 120
@@ -28,39 +43,48 @@ def draw_values(axes: Axes, curves: pd.DataFrame, look: Looks, whole: pd.DataFra
     else:
         x, label = time_axis(whole)  # one unit for all of a figure's panels
         for value, rows in curves.assign(x=x).sort_values("x").groupby("value"):
-            width, marker = 2.4 if rows["is_default"].any() else 1.3, "o" if len(rows) <= 5 else None
-            axes.plot(rows["x"], rows["estimate"], linewidth=width, marker=marker, markersize=3.5, **look[value])
+            width, marker = 1.5 if rows["is_default"].any() else 0.9, "o" if len(rows) <= 5 else None
+            axes.plot(rows["x"], rows["estimate"], linewidth=width, marker=marker, markersize=2.5, **look[value])
             axes.fill_between(rows["x"], rows["low"], rows["high"], color=look[value]["color"], alpha=0.15, linewidth=0)
         count_axis(axes, label)
         axes.set_xlim(left=0)
+    if curves["estimate"].abs().max() >= 5000:
+        axes.yaxis.set_major_formatter(EngFormatter(sep=""))
 
 
 def draw_finals(axes: Axes, finals: pd.DataFrame, look: Looks) -> None:
     values = ordered(finals["value"])
     for row in finals.itertuples():
         place, colour = values.index(row.value), look[row.value]["color"]
-        axes.plot([place, place], [row.low, row.high], color=colour, linewidth=6, alpha=0.4, solid_capstyle="butt")
-        axes.plot(place, row.estimate, "D" if row.is_default else "o", color=colour)
-    slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if sum(map(len, values)) > 22 else {}
+        axes.plot([place, place], [row.low, row.high], color=colour, linewidth=5, alpha=0.4, solid_capstyle="butt")
+        axes.plot(place, row.estimate, "D" if row.is_default else "o", color=colour, markersize=4)
+    crowded = len(values) * (max(map(len, values)) + 1) > 15 * axes.bbox.width / axes.figure.dpi
+    slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if crowded else {}
     axes.set_xticks(range(len(values)), values, **slant)
-    axes.set(xlim=(-0.6, len(values) - 0.4), xlabel=finals["hyperparameter"].iloc[0])
+    axes.set(xlim=(-0.6, len(values) - 0.4), xlabel=titled("hyperparameter", finals["hyperparameter"].iloc[0]))
 
 
-def value_handles(curves: pd.DataFrame, look: Looks) -> list[Line2D]:
-    """A legend's entries. Where the default depends on the agent or the regime, they say so."""
+def value_handles(curves: pd.DataFrame, look: Looks, *, brief: bool = False) -> list[Line2D]:
+    """A legend's entries. Where the default depends on the agent or the regime, they say so. `brief` has a star."""
     handles, defaults = [], curves[curves["is_default"]]
     for value in ordered(curves["value"]):
         mine, mark = defaults[defaults["value"] == value], ""
         if len(mine) and value != "default":
             column = "agent" if mine["agent"].nunique() < defaults["agent"].nunique() else "regime"
             whose = ", ".join(titled(column, entry) for entry in mine[column].unique())
-            mark = " (default)" if defaults["value"].nunique() == 1 else f" (default, {whose})"
-        handles.append(Line2D([], [], linewidth=2.4 if len(mine) else 1.3, label=value + mark, **look[value]))
+            mark = "*" if brief else " (default)" if defaults["value"].nunique() == 1 else f" (default, {whose})"
+        handles.append(Line2D([], [], linewidth=2 if len(mine) else 1.2, label=value + mark, **look[value]))
     return handles
 
 
-def _looks_by_hyperparameter(table: pd.DataFrame) -> dict[str, Looks]:
-    return {name: looks(values.unique()) for name, values in table.groupby("hyperparameter")["value"]}
+def value_looks(sweep: pd.DataFrame) -> Looks:
+    return looks(sweep["value"].unique(), sweep.loc[sweep["is_default"], "value"].unique())
+
+
+def _about_time(curves: pd.DataFrame) -> str:
+    if curves["iteration"].nunique() == 1 or time_axis(curves)[1] != "Frames":
+        return ""
+    return "An agent step is 4 frames" + ", so the 100k regime ends at 400k frames" * ("100k" in set(curves["regime"]))
 
 
 def _entries(table: pd.DataFrame, column: str, wanted: Sequence[str] | None) -> list[str]:
@@ -78,13 +102,13 @@ def learning_curves(
     games: Sequence[str] | None = None,
     hyperparameters: Sequence[str] | None = None,
     agents: Sequence[str] | None = None,
-    title: str = "Return for each value",
+    title: str | None = "Return for each value",
     most_rows: int | None = None,
 ) -> Drawing:
-    """A row for each agent and other setting, and a column for each game and hyper-parameter."""
+    """A block of panels for each agent and other setting, with one for each game and hyper-parameter."""
     wanted = {"game": games, "hyperparameter": hyperparameters, "agent": agents}
     entries = {column: _entries(table, column, names) for column, names in wanted.items()}
-    look = _looks_by_hyperparameter(table)
+    look = {name: value_looks(sweep) for name, sweep in table[["value", "is_default"]].groupby(table["hyperparameter"])}
     chosen = table[np.logical_and.reduce([table[column].isin(names) for column, names in entries.items()])]
     if chosen.empty:
         raise DataError(
@@ -99,33 +123,32 @@ def learning_curves(
     if len(rows) * len(columns) > _MOST_PANELS:
         raise DataError(f"That is {len(rows) * len(columns)} panels, and the limit is {_MOST_PANELS}. Choose fewer.")
 
-    several, wide = len(entries["hyperparameter"]) > 1, len(columns) if len(columns) <= 5 else 4
-    tall = len(rows) * -(-len(columns) // wide)
-    figure = Figure(figsize=(max(2.9 * wide + 1.4 * (not several), 6.5), (2.3 + 0.4 * several) * tall))
-    grid = figure.add_gridspec(tall, wide)
-    for index, (name, game) in enumerate(columns):
-        for row, (key, part) in enumerate(rows):
-            axes = figure.add_subplot(grid[index // wide * len(rows) + row, index % wide])
-            shown = part[(part["hyperparameter"] == name) & (part["game"] == game)]
-            draw_values(axes, shown, look.get(name, {}), curves)
-            setting = [
-                titled(column, entry) for column, entry in zip(keys, key, strict=True) if entry not in ("", "all")
-            ]
-            heading = [name] * several + [game] * (not several or len(entries["game"]) > 1)
-            axes.set_title(": ".join(filter(None, [", ".join(heading), ", ".join(setting)])), wrap=True)
-            if index % wide == 0:
-                axes.set_ylabel(score_axis(chosen))
-            if several and len(shown):
-                axes.legend(handles=value_handles(shown, look[name]), fontsize=7, labelspacing=0.2, loc="best")
-    if not several:
-        shared_legend(figure, value_handles(curves, look[columns[0][0]]), columns[0][0])
+    several, wide = len(entries["hyperparameter"]) > 1, len(columns) if len(columns) <= 4 else 3 + (len(columns) > 6)
+    lines = -(-len(columns) // wide)  # of panels, in a block
+    figure = page((1.85 if several else 1.45 if wide > 2 else 1.9) * lines * len(rows) + 0.1, column=wide == 1)
+    grid = figure.add_gridspec(lines * len(rows), wide)
+    for (block, (key, part)), (index, (name, game)) in itertools.product(enumerate(rows), enumerate(columns)):
+        axes = figure.add_subplot(grid[block * lines + index // wide, index % wide])
+        shown = part[(part["hyperparameter"] == name) & (part["game"] == game)]
+        draw_values(axes, shown, look.get(name, {}), curves)
+        heading = joined(("hyperparameter", "game"), (name * several, game * (not several or len(entries["game"]) > 1)))
+        words = ": ".join(filter(None, [heading, joined(keys, key)]))
+        axes.set_title(textwrap.fill(words, int(16 * figure.get_figwidth() / wide), break_long_words=False))
+        if index % wide == 0:
+            axes.set_ylabel(score_axis(chosen))
+        if several and len(shown) and name != LONE[0]:
+            legend_below(axes, value_handles(shown, look[name], brief=True), figure.get_figwidth() / wide)
+    if not several and columns[0][0] != LONE[0]:
+        shared_legend(figure, value_handles(curves, look[columns[0][0]]), titled("hyperparameter", columns[0][0]))
+    starred = "A star marks the default" * bool(several and curves["is_default"].any())
+    where = f"In {entries['game'][0]}" * (several and len(entries["game"]) == 1 and entries["game"] != ["all"])
     regimes = f"Regime: {', '.join(ordered(curves['regime']))}" if set(curves["regime"]) != {"all"} else ""
     seeds = (
         f"Mean of {span(curves['seeds'], 'seed')}, with its 95% bootstrap interval"
         if curves["seeds"].max() > 1
         else "One seed"
     )
-    return finish(figure, curves, title, curves.attrs, regimes, seeds, omitted)
+    return finish(figure, curves, title, curves.attrs, where, regimes, _about_time(curves), seeds, starred, omitted)
 
 
 @styled()
@@ -135,28 +158,28 @@ def aggregate_figure(
     metric: str = "IQM",
     reference: Reference = None,
     normalise: str = "auto",
-    title: str = "Aggregate score for each value",
+    title: str | None = "Aggregate score for each value",
 ) -> Drawing:
     """One hyper-parameter's aggregate over the games: a column for each regime, curves above and their ends below."""
     if table["hyperparameter"].nunique() != 1:
         raise DataError("This figure shows one hyper-parameter. Select one.")
     scale = scale_for(final_scores(table), reference, normalise)
-    curves, look = aggregate_curves(scale(table), [metric]), looks(table["value"].unique())
+    curves, look = aggregate_curves(scale(table), [metric]), value_looks(table)
     if curves.empty:
         raise DataError("No game has runs of every value, so there is nothing to aggregate.")
     keys = [*(["agent"] if curves["agent"].nunique() > 1 else []), "regime", *splitting_columns(table)]
     panels, tall = curves.groupby(keys), 1 + (curves["iteration"].nunique() > 1)
-    figure = Figure(figsize=(max(4.0 * panels.ngroups + 1.6, 7), 2.8 * tall))
+    figure = page(1.8 * tall, column=panels.ngroups == 1)
     grid = figure.subplots(tall, panels.ngroups, squeeze=False)
     for column, (key, part) in zip(grid.T, panels, strict=True):
         if tall == 2:
             draw_values(column[0], part, look, curves)
-            column[0].set_ylabel(f"{metric} of {scale.name}")
+            column[0].set_ylabel(textwrap.fill(f"{metric} of {scale.name}", 24))
         draw_finals(column[-1], part[part["iteration"] == part.groupby("value")["iteration"].transform("max")], look)
-        column[-1].set_ylabel(f"Final {metric}" if tall == 2 else f"{metric} of {scale.name}")
-        column[0].set_title(", ".join(map(titled, keys, key)))
-    shared_legend(figure, value_handles(curves, look), table["hyperparameter"].iloc[0])
-    facts = (
-        f"{span(curves['games'], 'game')} and {span(curves['seeds'], 'seed')}, with 95% stratified bootstrap intervals"
-    )
-    return finish(figure, curves, title, curves.attrs, facts, scale.note)
+        column[-1].set_ylabel(f"Final {metric}" if tall == 2 else textwrap.fill(f"{metric} of {scale.name}", 24))
+        column[0].set_title(joined(keys, key))
+    if name := titled("hyperparameter", table["hyperparameter"].iloc[0]):
+        shared_legend(figure, value_handles(curves, look), name)
+    facts = f"{span(curves['games'], 'game')} and {span(curves['seeds'], 'seed')}"
+    facts += ", with 95% stratified bootstrap intervals" * int(curves["low"].notna().any())
+    return finish(figure, curves, title, curves.attrs, facts, _about_time(curves), scale.note)

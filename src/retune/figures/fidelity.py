@@ -1,27 +1,30 @@
 """Own runs laid over the band of the published ones."""
 
+from typing import Any
+
 import pandas as pd
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from retune.figures.curves import value_handles
-from retune.figures.style import Drawing, count_axis, finish, looks, shared_legend, span, styled, titled
+from retune.figures.curves import value_handles, value_looks
+from retune.figures.drawing import Drawing, finish
+from retune.figures.style import GREY, count_axis, looks, page, shared_legend, span, styled, titled
 from retune.games import RANDOM_AND_HUMAN
+from retune.results.table import ordered
 from retune.stats.fidelity import own_runs, published_band
 
 
 @styled()
 def over_published(
-    table: pd.DataFrame, published: pd.DataFrame, title: str = "Own runs among the published ones"
+    table: pd.DataFrame, published: pd.DataFrame, title: str | None = "Own runs among the published ones"
 ) -> Drawing:
     """A panel for each agent, regime and game of `table`, with a line for each run."""
     runs, band = own_runs(table), published_band(published)
-    keys, look = ["agent", "regime", "game"], looks(runs["value"])
+    keys, look = ["agent", "regime", "game"], value_looks(runs)
     panels = list(runs.groupby(keys))
-    wide = min(len(panels), 3 if len(panels) <= 9 else 6)
+    wide = min(len(panels), 3 if len(panels) <= 9 else 4)
     tall = -(-len(panels) // wide)
-    figure = Figure(figsize=(max(3.3 * wide, 5) + 2, 2.7 * tall))
+    figure = page(1.6 * tall, column=wide == 1)
     shown = []
     for index, (key, own) in enumerate(panels):
         axes = figure.add_subplot(tall, wide, index + 1)
@@ -58,3 +61,30 @@ def over_published(
         f"Regime: {', '.join(runs['regime'].unique())}. {seeds}, a line each",
         behind,
     )
+
+
+@styled()
+def percentile_figure(
+    ranked: pd.DataFrame, about: dict[Any, Any], title: str | None = "Where our runs rank"
+) -> Drawing:
+    """From the result of `percentiles`: each run by its game, and their distribution beside an even spread."""
+    games, look = ordered(ranked["game"]), looks(ranked["agent"])
+    figure = page(max(0.6 + 0.125 * len(games), 2.2))
+    each, together = figure.subplots(1, 2, width_ratios=[3, 2])
+    for low, high in ((0, 5), (95, 100)):
+        each.axvspan(low, high, color="0.9", linewidth=0)
+    for (agent, runs), marker in zip(ranked.groupby("agent"), "oD", strict=False):
+        style = {"marker": marker, "markersize": 3.5, "color": look[agent]["color"], "label": titled("agent", agent)}
+        each.plot(runs["percentile"], runs["game"].map(games.index), linestyle="", clip_on=False, **style)
+    each.set_yticks(range(len(games)), games)
+    each.set(xlim=(0, 100), ylim=(len(games) - 0.5, -0.5), xlabel="Percentile among the published runs")
+    together.plot([0, 100], [0, 1], color=GREY, linestyle="--", linewidth=1, label="An even spread")
+    together.ecdf(ranked["percentile"], color="black", linewidth=1.2, label="Our runs")
+    together.set(xlim=(0, 100), xlabel="Percentile", ylabel="Share of runs at or below it")
+    shared_legend(figure, [*each.lines, *together.lines])
+    facts = (
+        f"{span([len(ranked)], 'run')} with default settings, each ranked at its last step among "
+        f"{span(ranked['runs'], 'run')} by Obando-Ceron et al. (2024). The same agent would be spread evenly, with a "
+        "tenth of its runs in the shaded ends"
+    )
+    return finish(figure, ranked, title, about, facts)

@@ -1,17 +1,17 @@
 """Adkins et al.'s plane of performance against sensitivity."""
 
 import pandas as pd
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from retune.errors import DataError
-from retune.figures.style import GREY, Drawing, finish, looks, shared_legend, span, styled, titled
+from retune.figures.drawing import Drawing, finish
+from retune.figures.style import GREY, joined, looks, page, shared_legend, span, styled
 
 _MARKERS = {"-": "o", "--": "s", ":": "^", "-.": "D"}
 
 
 @styled()
-def sensitivity_plane(result: pd.DataFrame, title: str = "Performance against sensitivity") -> Drawing:
+def sensitivity_plane(result: pd.DataFrame, title: str | None = "Performance against sensitivity") -> Drawing:
     """From the result of `sensitivity`: a point for each agent, and a hollow one for its held-out figures."""
     rows = result.dropna(subset="sensitivity")
     if rows.empty:
@@ -21,14 +21,11 @@ def sensitivity_plane(result: pd.DataFrame, title: str = "Performance against se
         for name in rows.columns[: rows.columns.get_loc("per_setting")]
         if name == "agent" or rows[name].nunique() > 1
     ]
-    names = [
-        ", ".join(titled(name, row[name]) for name in fixed if row[name] not in ("", "all")) or "All runs"
-        for _, row in rows.iterrows()
-    ]
-    figure, look, handles = Figure(figsize=(7, 3.8)), looks(names), []
+    names = [joined(fixed, row) or "All runs" for row in rows[fixed].to_numpy()]
+    figure, look, handles = page(2.3, column=True), looks(names), []
     axes = figure.subplots()
     for name, row in zip(names, rows.itertuples(), strict=True):
-        style = {"color": look[name]["color"], "marker": _MARKERS[look[name]["linestyle"]], "markersize": 7}
+        style = {"color": look[name]["color"], "marker": _MARKERS[look[name]["linestyle"]], "markersize": 5}
         handles += axes.plot(row.sensitivity, row.per_setting, linestyle="", label=name, zorder=3, **style)
         if pd.notna(row.held_out_sensitivity):
             ends = [row.held_out_sensitivity, row.sensitivity], [row.held_out_per_setting, row.per_setting]

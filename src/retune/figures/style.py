@@ -1,91 +1,103 @@
-"""The one style: its colours, its labels, and the caption that says whose runs a figure shows."""
+"""The one style: its sizes, colours and labels. Whatever a user has set in matplotlib's rcParams wins."""
 
-import io
 import itertools
-import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
-import pandas as pd
-import seaborn as sns
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.transforms import offset_copy
 
 from retune.figures.palette import PALETTE
-from retune.files import atomic
-from retune.results.table import ordered
-from retune.results.writing import write_table
-from retune.spelling import AGENT_TITLES
+from retune.results.table import LONE, UNNAMED, ordered
+from retune.spelling import AGENT_TITLES, readable
 
 Looks = dict[Any, dict[str, Any]]  # from a value to the colour and the dashes of its lines
 GREY = "#999999"
+PAGE, COLUMN = 6.75, 3.25  # inches: the text's width, and one of two columns, as ICML has them
 _DASHES = ["-", "--", ":", "-."]
-_RC: dict[Any, Any] = {
-    "font.family": "DejaVu Sans",
-    "font.size": 9,
-    "axes.titlesize": 10,
+_OURS: dict[Any, Any] = {
+    "figure.figsize": (PAGE, 3),
+    "font.size": 7.5,
+    "axes.titlesize": "medium",
+    "axes.titlepad": 4,
+    "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "axes.axisbelow": True,
     "axes.grid": True,
+    "axes.formatter.limits": (-4, 7),
     "grid.color": "0.92",
     "legend.frameon": False,
-    "figure.titlesize": 12,
-    "figure.titleweight": "bold",
+    "legend.handlelength": 1.4,
+    "legend.handletextpad": 0.5,
+    "legend.columnspacing": 1.2,
+    "legend.labelspacing": 0.3,
+    **{f"{axis}tick.major.{name}": size for axis in "xy" for name, size in {"size": 2, "width": 0.6, "pad": 2}.items()},
+    "pdf.fonttype": 42,  # embedded as TrueType: many venues refuse Type 3
+}
+_NEEDED: dict[Any, Any] = {
     "figure.constrained_layout.use": True,
     "text.parse_math": False,  # a `$` in a user's name is a dollar sign
-    "pdf.fonttype": 42,
+    "text.usetex": False,
 }
+
+
+def _users(setting: Any) -> bool:
+    return bool(mpl.rcParams[setting] != mpl.rcParamsDefault[setting])
 
 
 @contextmanager
 def styled() -> Iterator[None]:
-    with mpl.rc_context({**sns.axes_style("ticks"), **_RC}):
+    with mpl.rc_context({setting: ours for setting, ours in _OURS.items() if not _users(setting)} | _NEEDED):
         yield
 
 
-@dataclass(repr=False)
-class Drawing:
-    figure: Figure
-    numbers: pd.DataFrame
-
-    @styled()
-    def save(self, folder: str | Path, name: str) -> "Drawing":
-        """Write NAME.png, NAME.pdf and the plotted numbers as NAME.csv."""
-        for suffix in ("png", "pdf"):
-            with atomic(Path(folder, f"{name}.{suffix}")) as scratch:
-                self.figure.savefig(scratch, dpi=150)
-        write_table(self.numbers, Path(folder, f"{name}.csv"))
-        return self
-
-    @styled()
-    def _repr_png_(self) -> bytes:
-        picture = io.BytesIO()
-        self.figure.savefig(picture, format="png", dpi=100)
-        return picture.getvalue()
+def page(height: float, *, column: bool = False) -> Figure:
+    """A figure as wide as it will be printed, so that its text keeps its size. A page is `figure.figsize` wide."""
+    return Figure(figsize=(mpl.rcParams["figure.figsize"][0] * (COLUMN / PAGE if column else 1), height))
 
 
-def looks(values: Iterable[Any]) -> Looks:
-    """A colour for each value, in numeric order. When the colours run out they come round again with dashes."""
-    styles = itertools.cycle({"color": colour, "linestyle": dash} for dash in _DASHES for colour in PALETTE)
-    return dict(zip(ordered(values), styles, strict=False))
+def palette() -> list[str]:
+    colours = mpl.rcParams["axes.prop_cycle"].by_key().get("color") if _users("axes.prop_cycle") else None
+    return [mpl.colors.to_hex(colour) for colour in colours or PALETTE]
+
+
+def looks(values: Iterable[Any], defaults: Iterable[Any] = ()) -> Looks:
+    """A colour for each value, in numeric order. When the colours run out they come round again with dashes.
+
+    If there is one default, it has the colour of the text, whatever the hyper-parameter.
+    """
+    values, defaults, ink = ordered(values), set(defaults), mpl.colors.to_hex(mpl.rcParams["text.color"])
+    marked = {value: {"color": ink, "linestyle": "-"} for value in defaults if len(defaults) == 1 < len(values)}
+    colours = [colour for colour in palette() if not marked or colour != ink] or [GREY]
+    styles = itertools.cycle({"color": colour, "linestyle": dash} for dash in _DASHES for colour in colours)
+    return {value: marked.get(value) or next(styles) for value in values}
 
 
 def titled(column: str, entry: object) -> str:
-    """An entry of a column, as a panel's title."""
+    """An entry of a column, as a reader should see it. A placeholder such as `all` is empty."""
+    if entry in ("", UNNAMED) or (column, entry) == ("hyperparameter", LONE[0]):
+        return ""
     if column == "agent":
         return AGENT_TITLES.get(str(entry), str(entry))
-    return str(entry) if column in ("game", "regime", "hyperparameter") else f"{column} = {entry}"
+    if column == "hyperparameter":
+        return readable(str(entry))
+    return str(entry) if column in ("game", "regime") else f"{readable(column)} = {entry}"
+
+
+def joined(columns: Iterable[str], entries: Iterable[object]) -> str:
+    """Such as `DER, 40M`."""
+    return ", ".join(filter(None, map(titled, columns, entries)))
 
 
 def count_axis(axes: Axes, label: str) -> None:
     """Label the x axis with counts such as 200k and 40M."""
-    axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 2.5, 5, 10]))
+    axes.xaxis.set_major_locator(MaxNLocator(3, integer=True, steps=[1, 2, 2.5, 5, 10]))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.set_xlabel(label)
 
@@ -96,18 +108,22 @@ def span(numbers: Iterable[int], noun: str) -> str:
     return f"{low} {noun}{'' if low == 1 else 's'}" if low == high else f"{low} to {high} {noun}s"
 
 
+def _legend(handles: Sequence[Artist], inches: float) -> dict[str, Any]:
+    """As many columns as fit in that width, to be read row by row."""
+    widths = [(0.6 * len(str(handle.get_label())) + 3) * mpl.rcParams["font.size"] / 72 for handle in handles]
+    fitting = [n for n in range(1, len(handles) + 1) if sum(max(widths[column::n]) for column in range(n)) <= inches]
+    columns = max(fitting, default=1)
+    handles = [handle for column in range(columns) for handle in handles[column::columns]]
+    return {"handles": handles, "labels": [str(handle.get_label()) for handle in handles], "ncols": columns}
+
+
 def shared_legend(figure: Figure, handles: Sequence[Artist], title: str | None = None) -> None:
-    figure.legend(handles, [str(handle.get_label()) for handle in handles], title=title, loc="outside right center")
+    """Below all the panels. The figure grows by its height."""
+    legend = figure.legend(**_legend(handles, figure.get_figwidth()), title=title, loc="outside lower center")
+    figure.set_figheight(figure.get_figheight() + legend.get_window_extent().height / figure.dpi)
 
 
-def finish(figure: Figure, numbers: pd.DataFrame, title: str, about: dict[Any, Any], *facts: str) -> Drawing:
-    """Add the title, and a caption: whose runs, the figure's own facts, and the notes that came with the results."""
-    source = [f"From {about['source']}."] if "source" in about else []
-    sentences = [*source, *facts, *dict.fromkeys(about.get("notes", []))]
-    width = figure.get_figwidth()
-    caption = textwrap.fill(" ".join(text.rstrip(".") + "." for text in sentences if text), int(width * 15.5))
-    heading = textwrap.fill(title, int(width * 9.5))
-    figure.set_figheight(figure.get_figheight() + 0.14 * (caption.count("\n") + 2) + 0.22 * (heading.count("\n") + 1))
-    figure.suptitle(heading)
-    figure.supxlabel(caption, x=0.01, ha="left", fontsize=8, color="0.3")
-    return Drawing(figure, numbers)
+def legend_below(axes: Axes, handles: Sequence[Artist], inches: float) -> None:
+    """Under the x axis's label, where it hides no data."""
+    below = offset_copy(axes.transAxes, axes.get_figure(root=True), y=-2.9 * mpl.rcParams["font.size"], units="points")
+    axes.legend(**_legend(handles, inches), loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=below)

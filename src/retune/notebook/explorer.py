@@ -10,8 +10,8 @@ import pandas as pd
 
 from retune.errors import RetuneError
 from retune.figures.curves import aggregate_figure, learning_curves
+from retune.figures.drawing import Drawing
 from retune.figures.fidelity import over_published
-from retune.figures.style import Drawing
 from retune.games import ATARI_100K
 from retune.results import final_scores, load, summary
 from retune.results.normalise import scale_for

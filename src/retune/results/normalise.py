@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from retune.errors import DataError, some
+from retune.files import located
 from retune.games import RANDOM_AND_HUMAN
 from retune.results.cells import blank_rows, labels, numbers
 from retune.results.names import meaning
@@ -47,7 +48,7 @@ def scale_for(finals: pd.DataFrame, reference: Reference = None, normalise: str 
     if normalise == "none":
         name = "score" if sign > 0 else "negated score"
         return Scale(dict.fromkeys(ranges.index, (0, sign)), name, "Scores are taken as they are, on one scale.", sign)
-    given = read_reference(Path(reference)) if isinstance(reference, str | Path) else reference or {}
+    given = read_reference(located(reference)) if isinstance(reference, str | Path) else reference or {}
     own = {spelt_as("game", game, ranges.index): (float(low), float(high)) for game, (low, high) in given.items()}
     ends, human, by_range = {}, [], []
     for game, low, high in ranges.itertuples():

@@ -47,6 +47,8 @@ FILES = {
     "update_period": "update_periods",
     "weight_decay": "weightdecay",
 }
+# What the authors' Figure 1 leaves out, across each kind of setting.
+LEFT_OUT = {"agent": ["num_atoms"], "regime": ["num_atoms", "min_replay_history", "replay_capacity"]}
 _RETRIES = 2  # of each download
 _SUMS = dict(line.split() for line in Path(__file__).with_name("published-sums.txt").read_text().splitlines())
 _HOW_TO_SUPPLY = (

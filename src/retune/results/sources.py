@@ -7,6 +7,7 @@ from typing import TypeAlias
 import pandas as pd
 
 from retune.errors import DataError, some
+from retune.files import located
 from retune.results.gathered import Gathered, from_cells, from_logs
 from retune.results.joining import join
 from retune.results.options import Options
@@ -46,11 +47,12 @@ def load(
         raise DataError(f"scores: {scores!r} is neither training nor evaluation")
     sources = [*([source] if isinstance(source, str | Path | pd.DataFrame) else source), *more]
     names = list(dict.fromkeys(one for one in sources if not isinstance(one, pd.DataFrame)))
+    names = [name if name in ("published", "bundled") else located(name) for name in names]
     options = Options(columns or {}, parameters, ignore or (), scores, lower_is_better)
     stored = [name for name in names if name not in ("published", "bundled") and holds_runs(name)]
     files = [name for name in names if name not in ("published", "bundled", *stored)]
     gathered = [from_cells(frame, options) for frame in sources if isinstance(frame, pd.DataFrame)]
-    gathered += [part for name in files for part in _gather(Path(name).expanduser(), options)]
+    gathered += [part for name in files for part in _gather(Path(name), options)]
 
     tables = {}
     for label, own in (("runs", stored), ("bundled", ["bundled"] * ("bundled" in names))):

@@ -83,7 +83,7 @@ def _folders(source: str | Path, runs_dir: Path, notes: list[str]) -> list[RunFo
     if (path / "run.json").exists():
         return [RunFolder(path.resolve())]
     if path.is_dir():
-        return expected_runs(path.resolve(), notes)
+        return expected_runs(path.resolve(), notes, with_their_notes=True)
     if path.is_file() and path.suffix.lower() in _SWEEP_SUFFIXES:
         study = plan(path, runs_dir.resolve())
         notes += [study.note] if study.note and study.note not in notes else []

@@ -100,6 +100,12 @@ def _runs(table: pd.DataFrame) -> tuple[list[str], pd.Series]:
     return comparison, table.groupby([*comparison, "value", "seed"], sort=False).ngroup()
 
 
+def _setting(agent: str, regime: str, hyperparameter: str, value: str, game: str) -> str:
+    """Such as `der 40M batch_size=4 in Pong`, without the parts that are placeholders."""
+    words = [agent, regime, f"{hyperparameter}={value}" * (hyperparameter != LONE[0]), f"in {game}" * (game != UNNAMED)]
+    return " ".join(word for word in words if word not in ("", UNNAMED)) or "the runs"
+
+
 def final_scores(table: pd.DataFrame) -> pd.DataFrame:
     """Each run's last row.
 
@@ -114,7 +120,7 @@ def final_scores(table: pd.DataFrame) -> pd.DataFrame:
     finals, early = last[complete], last[~complete]
     if len(early):
         names = early.groupby(["agent", "regime", "hyperparameter", "value", "game"]).size()
-        listed = some(f"{count} of {a} {r} {h}={v} in {g}" for (a, r, h, v, g), count in names.items())
+        listed = some(f"{count} of {_setting(*key)}" for key, count in names.items())
         note = f"{len(early):,} runs stop early and are left out: {listed}."
         finals.attrs = table.attrs | {"notes": [*table.attrs.get("notes", []), note]}
     return finals

@@ -96,13 +96,17 @@ class RunFolder:
         return None
 
     def state(self) -> State:
+        return self.state_and_result()[0]
+
+    def state_and_result(self) -> tuple[State, Result | None]:
         if self.marked_done:
-            return "damaged" if self.damage() else "done"
+            try:
+                return "done", self.open()[1]
+            except StorageError as error:
+                return "done" if isinstance(error, NewerFormatError) else "damaged", None
         if self.locked("claim") or self.locked("train"):
-            return "running"
-        if self.failure.exists():
-            return "failed"
-        return "interrupted" if self.checkpoint.exists() else "waiting"
+            return "running", None
+        return "failed" if self.failure.exists() else "interrupted" if self.checkpoint.exists() else "waiting", None
 
     def set_aside_if_damaged(self) -> None:
         """Move a damaged run's files to a folder within its own, so that it can be trained again."""

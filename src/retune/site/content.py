@@ -1,16 +1,18 @@
 """Everything that the site shows, as JSON: an index, and a part for each hyper-parameter and each game."""
 
 import json
+import math
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from retune.figures.style import looks, titled
+from retune.figures.curves import value_looks
+from retune.figures.style import joined, span, titled
 from retune.results import published, summary
 from retune.results.normalise import Reference, scale_for
 from retune.results.table import LONE, final_scores, further_columns, ordered, score_axis, splitting_columns, time_axis
-from retune.spelling import in_order
+from retune.site.marks import rank_cells, texts, track
 from retune.stats import advise, rank_table, thc
 from retune.stats.bootstrap import METRICS
 from retune.stats.curves import aggregate_curves, game_curves
@@ -29,8 +31,12 @@ def content(table: pd.DataFrame, reference: Reference = None, normalise: str = "
     finals, split = final_scores(table), splitting_columns(table)
     scale = scale_for(finals, reference, normalise)
     names, games = ordered(table["hyperparameter"].unique()), ordered(table["game"].unique())
+    look = {
+        name: _looks(table.loc[table["hyperparameter"] == name, ["value", "is_default"]], at)
+        for at, name in enumerate(names)
+    }
     overall = aggregate_curves(scale(table), list(METRICS), draws=1000)
-    per_game, aggregate = _panels(game_curves(table), "game", split), _panels(overall, "metric", split)
+    per_game, aggregate = _panels(game_curves(table), "game", split, look), _panels(overall, "metric", split, look)
     columns = ["game", "agent", "regime", *further_columns(table)]
     reports = {
         across: _report(finals, across, reference=reference, normalise=normalise)
@@ -47,10 +53,6 @@ def content(table: pd.DataFrame, reference: Reference = None, normalise: str = "
         "hyperparameters": names,
         "games": games,
         "metrics": list(METRICS),
-        "looks": [
-            [[value, look["color"], _DASHES[look["linestyle"]]] for value, look in looks(values.unique()).items()]
-            for values in (table["value"][table["hyperparameter"] == name] for name in names)
-        ],
         "reports": [report for across, report in reports.items() if report["comparable"] or across == "game"],
     }
     parts: dict[str, Any] = {"index": index}
@@ -63,28 +65,57 @@ def content(table: pd.DataFrame, reference: Reference = None, normalise: str = "
 
 
 def _setting(row: dict[str, Any], columns: list[str]) -> str:
-    return ", ".join(titled(column, row[column]) for column in columns if row[column] not in ("", "all")) or "All runs"
+    return joined(columns, map(row.get, columns)) or "All runs"
 
 
 def _numbers(values: Any) -> list[float | None]:
-    return [None if np.isnan(value) else float(f"{value:.6g}") for value in np.asarray(values, float)]
+    return [None if math.isnan(value) else float(f"{value:.6g}") for value in np.asarray(values, float).tolist()]
 
 
-def _panels(curves: pd.DataFrame, by: str, split: list[str]) -> list[dict[str, Any]]:
+def _looks(sweep: pd.DataFrame, number: int) -> dict[str, dict[str, str]]:
+    """Each value's colour and dashes, and the key by which a link hides it."""
+    return {
+        value: {"key": f"{number}.{at}", "colour": look["color"], "dash": _DASHES[look["linestyle"]]}
+        for at, (value, look) in enumerate(value_looks(sweep).items())
+    }
+
+
+def _panels(curves: pd.DataFrame, by: str, split: list[str], look: dict[str, Any]) -> list[dict[str, Any]]:
     keys, panels = ["agent", "regime", *split, "hyperparameter", by], []
     times, label = time_axis(curves)
-    curves = pd.DataFrame(curves).assign(time=times)  # without the attrs, which pandas would copy for every group
-    for key, rows in curves.groupby(keys):
-        described, x = dict(zip(keys, key, strict=True)), rows["time"]
-        columns = {name: rows[name].to_numpy() for name in ("estimate", "low", "high", "seeds", "is_default")}
+    columns = {name: curves[name].to_numpy() for name in ("value", "is_default", "estimate", "low", "high", "seeds")}
+    columns["x"] = times.to_numpy()
+    for key, rows in sorted(curves.groupby(keys).indices.items()):
+        values = columns["value"][rows]
         series = [
-            {"value": value, "default": bool(columns["is_default"][at].any()), "x": x.to_numpy()[at].tolist()}
-            | {name: _numbers(columns[name][at]) for name in ("estimate", "low", "high", "seeds")}
-            for value, at in sorted(rows.groupby("value").indices.items(), key=lambda item: in_order(item[0]))
+            _series({name: column[rows[values == value]] for name, column in columns.items()}) | look[key[-2]][value]
+            for value in ordered(values)
         ]
-        setting = _setting(described, keys[:-2])
-        panels.append({"setting": setting, "hyperparameter": key[-2], by: key[-1], "axis": label, "series": series})
+        ends = [np.array([one[name][-1] for name in ("estimate", "low", "high")], float).tolist() for one in series]
+        mark = track(np.ravel(ends).tolist())
+        for one, (estimate, low, high) in zip(series, ends, strict=True):
+            one["marks"] = mark("band", low, high) + mark("point", estimate)
+        seeds = columns["seeds"][rows]
+        about = f"Final scores of {span(seeds, 'seed')}" + ", with 95% bootstrap intervals" * int(seeds.max() > 1)
+        named = {
+            "setting": _setting(dict(zip(keys, key, strict=True)), keys[:-2]),
+            "hyperparameter": key[-2],
+            by: key[-1],
+        }
+        panels.append(named | {"axis": label, "about": about, "series": series})
     return panels
+
+
+def _series(curve: dict[str, np.ndarray]) -> dict[str, Any]:
+    value, default = curve["value"][0], bool(curve["is_default"].any())
+    return {
+        "value": value,
+        "name": value + " (default)" * (default and value != LONE[1]),
+        "default": default,
+        "x": curve["x"].tolist(),
+        "seeds": curve["seeds"].tolist(),
+        "texts": texts(curve["estimate"], curve["low"], curve["high"]),
+    } | {name: _numbers(curve[name]) for name in ("estimate", "low", "high")}
 
 
 def _report(finals: pd.DataFrame, across: str, **scale: Any) -> dict[str, Any]:
@@ -102,18 +133,32 @@ def _report(finals: pd.DataFrame, across: str, **scale: Any) -> dict[str, Any]:
         }
         if (own := behind.get(tuple(row[column] for column in (*fixed, "hyperparameter")))) is not None:
             settings, values = own[across].unique(), own["value"].unique()
-            grid = own["rank"].to_numpy().reshape(len(settings), len(values)).tolist()
+            grid = own["rank"].to_numpy().reshape(len(settings), len(values))
             entry["ranks"] = {
-                "settings": [titled(across, name) for name in settings],
+                "settings": [titled(across, name) or name for name in settings],
                 "values": list(values),
-                "grid": grid,
+                "grid": rank_cells(grid),
             }
         shown.append(entry)
+    for setting in {entry["setting"] for entry in shown if "ranks" in entry}:
+        _add_bars([entry for entry in shown if entry["setting"] == setting and "ranks" in entry], heads)
     described = {"across": across, "guide": reading.below[0], "heads": heads, "rows": shown}
     return described | {
         "comparable": bool(report["thc"].notna().any()),
         "advice": _advice(finals, across, rows, shown, **scale),
     }
+
+
+def _add_bars(entries: list[dict[str, Any]], heads: list[str]) -> None:
+    """Each bar has the text of its cell in the table."""
+    numbers = pd.DataFrame(entries)[["cost", "cost_low", "cost_high", "thc", "noise_95"]].astype(float)
+    costs, scores = track([0, *numbers.iloc[:, :3].to_numpy().ravel()]), track([0, 1])
+    for entry, (cost, low, high, score, floor) in zip(entries, numbers.to_numpy().tolist(), strict=True):
+        cells = dict(zip(heads, entry["cells"], strict=True))
+        entry["bars"] = {
+            "cost": {"marks": costs("bar", 0, cost) + costs("whisker", low, high), "text": cells["cost"]},
+            "thc": {"marks": scores("bar", 0, score) + scores("tick", floor), "text": cells["THC"]},
+        }
 
 
 def _advice(

@@ -1,15 +1,20 @@
 """Where our runs lie among the published runs of the same agent, regime and game with default settings."""
 
+from typing import NamedTuple
+
+import numpy as np
 import pandas as pd
+from scipy.stats import kstest
 
 from retune.errors import DataError
 from retune.games import ATARI_100K, RANDOM_AND_HUMAN
 from retune.results.normalise import scale_for
 from retune.results.table import final_scores, further_columns, one_kind
+from retune.spelling import in_order
 from retune.stats.bootstrap import iqm
 
-LEAST_MEAN_PERCENTILE = 25
-MOST_AT_RANDOM = 1  # of six runs
+FIRST_STEP, FIRST_RUNS = 10_000, 2 * len(ATARI_100K)  # the bar is for the first iteration of both agents in every game
+MEAN_PERCENTILE, MOST_OUTSIDE, LEAST_P = (40, 60), 11, 0.01
 _POINT = ["agent", "regime", "game", "step"]
 
 
@@ -34,6 +39,10 @@ def own_runs(table: pd.DataFrame) -> pd.DataFrame:
     return rows[rows["run"].isin(curves.drop_duplicates().index)]
 
 
+def _percentiles(scores: np.ndarray, pool: np.ndarray) -> np.ndarray:
+    return 50 * ((pool < scores[:, None]).mean(1) + (pool <= scores[:, None]).mean(1))
+
+
 def percentiles(table: pd.DataFrame, published: pd.DataFrame) -> pd.DataFrame:
     """Each run's last score, and the share of the published runs below it at that step. A tie counts half."""
     pools = published[published["is_default"]].groupby(_POINT)["score"]
@@ -42,31 +51,75 @@ def percentiles(table: pd.DataFrame, published: pd.DataFrame) -> pd.DataFrame:
         if (point := tuple(run[_POINT])) not in pools.groups:
             raise DataError("The published runs have no score for {} at {} in {} at step {:,}.".format(*point))
         pool, score, random = pools.get_group(point), run["score"], RANDOM_AND_HUMAN[run["game"]][0]
-        percentile = 50 * ((pool < score).mean() + (pool <= score).mean())
+        percentile = _percentiles(np.array([score]), pool.to_numpy())[0]
         rows.append((*point, run["seed"], score, random, *pool.quantile([0.05, 0.5, 0.95]), len(pool), percentile))
     return pd.DataFrame(
         rows, columns=[*_POINT, "seed", "score", "random", "low", "median", "high", "runs", "percentile"]
     )
 
 
+class Spread(NamedTuple):
+    mean: float
+    outside: int  # the published 5 to 95%
+    p: float  # of a Kolmogorov-Smirnov test against an even spread
+
+    @classmethod
+    def of(cls, percentiles: np.ndarray) -> "Spread":
+        outside = int(((percentiles < 5) | (percentiles > 95)).sum())
+        return cls(float(percentiles.mean()), outside, float(kstest(percentiles / 100, "uniform").pvalue))
+
+    @property
+    def meets_bar(self) -> bool:
+        centred = MEAN_PERCENTILE[0] <= self.mean <= MEAN_PERCENTILE[1]
+        return centred and self.outside <= MOST_OUTSIDE and self.p >= LEAST_P
+
+
 def verdict(ranked: pd.DataFrame) -> str:
-    mean, at_random = ranked["percentile"].mean(), int((ranked["score"] <= ranked["random"]).sum())
-    allowed = MOST_AT_RANDOM * len(ranked) // 6
-    met = mean >= LEAST_MEAN_PERCENTILE and at_random <= allowed
+    """On runs of the first iteration. Any other list than both agents in every game gets its figures and no verdict."""
+    spread = Spread.of(ranked["percentile"].to_numpy())
+    whole = len(ranked) == len(ranked.drop_duplicates(["agent", "game"])) == FIRST_RUNS
+    said = f"The bar is {'met' if spread.meets_bar else 'not met'}"
     return (
-        f"The bar is {'met' if met else 'not met'}: the mean percentile is {mean:.0f} "
-        f"(at least {LEAST_MEAN_PERCENTILE}), and {at_random} of {len(ranked)} runs fail to beat random play "
-        f"(at most {allowed})."
+        f"{said if whole else f'The bar is for {FIRST_RUNS} runs, and these {len(ranked)} give no verdict'}: the mean "
+        f"percentile is {spread.mean:.0f}, {spread.outside} of {len(ranked)} lie outside the published 5 to 95%, and "
+        f"the Kolmogorov-Smirnov test gives p = {spread.p:.2g}."
     )
 
 
+def detection_rates(published: pd.DataFrame) -> pd.DataFrame:
+    """For each setting that both agents have: in how many of its seeds do its 52 runs fail the bar?
+
+    A repeat of the default is ranked among the other repeats.
+    """
+    rows = published[(published["regime"] == "100k") & (published["step"] == FIRST_STEP)].copy()
+    rows.attrs, ranks = {}, pd.Series(np.nan, rows.index)
+    for _, cell in rows.groupby(["agent", "game"]):
+        scores, names, default = (cell[column].to_numpy() for column in ("score", "hyperparameter", "is_default"))
+        found = _percentiles(scores, scores[default])
+        for name in set(names[default]):
+            own = default & (names == name)
+            found[own] = _percentiles(scores[own], scores[default & ~own])
+        ranks[cell.index] = found
+    rows["value"] = rows["value"].mask(rows["is_default"], "default")  # the agents' defaults may differ
+    setting = ["hyperparameter", "value", "is_default"]
+    trials = [
+        (*key[:3], not Spread.of(own.to_numpy()).meets_bar)
+        for key, own in ranks.groupby([rows[column] for column in (*setting, "seed")])
+        if len(own) == FIRST_RUNS
+    ]
+    failures = pd.DataFrame(trials, columns=[*setting, "failed"]).groupby(setting)["failed"]
+    rates = failures.agg(failed="sum", trials="size").reset_index()
+    return rates.sort_values("value", key=lambda values: values.map(in_order), ignore_index=True)
+
+
 def benchmark_iqm(table: pd.DataFrame, published: pd.DataFrame) -> pd.DataFrame:
-    """For each agent with all 26 games: our final IQM, and the published range."""
+    """For each agent with whole runs in all 26 games: our final IQM, and the published range."""
     ours, theirs = (
         final_scores(rows) for rows in (own_runs(table).drop(columns="run"), published[published["is_default"]])
     )
     scale, rows = scale_for(theirs), []
     for (agent, regime), own in ours[ours["game"].isin(ATARI_100K)].groupby(["agent", "regime"]):
+        own = own[own["step"] == theirs["step"].max()]
         if own["game"].nunique() == len(ATARI_100K):
             repeats = scale(theirs[(theirs["agent"] == agent) & (theirs["regime"] == regime)]).groupby("hyperparameter")
             known = repeats["score"].agg(lambda scores: iqm(scores.to_numpy()))

@@ -12,12 +12,14 @@ from retune.stats.ranks import interval_ranks, thc_score
 
 SHUFFLES = 100
 _DRAWS = 500  # for each bootstrap interval of each shuffle
+_SCORES_AT_ONCE = 1_000_000
 _METHOD = 1  # raised when the method changes, which sets cached floors aside
 
 
-def shared_ranking(scores: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def shared_ranking(scores: np.ndarray, rng: np.random.Generator, times: int) -> np.ndarray:
     """Scores [settings, values, games, seeds] as they might have been if values had one effect in all settings.
 
+    Returns [times, settings, values, games, seeds].
     Put each setting and game in units of its deviation over seeds, take out each value's mean over the
     settings, shuffle what is left among that setting and game's runs, and undo the first two steps.
     """
@@ -29,21 +31,21 @@ def shared_ranking(scores: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     effect = np.nanmean(standard, (0, 3), keepdims=True)
 
     blocks = np.moveaxis(standard - effect, 2, 1)
-    rest = blocks.reshape(*blocks.shape[:2], -1)
+    rest = np.tile(blocks.reshape(*blocks.shape[:2], -1), (times, 1, 1, 1))
     absent = np.isnan(rest)
     shuffled = np.empty_like(rest)
     drawn = np.take_along_axis(rest, np.argsort(rng.random(rest.shape) + absent), -1)  # the gaps sort last
     np.put_along_axis(shuffled, np.argsort(absent, kind="stable"), drawn, -1)
-    return (np.moveaxis(shuffled.reshape(blocks.shape), 1, 2) + effect) * unit + centre
+    return (np.moveaxis(shuffled.reshape(times, *blocks.shape), 2, 3) + effect) * unit + centre
 
 
 def noise_floor(scores: np.ndarray, kind: str, shuffles: int = SHUFFLES, seed: int = 0) -> tuple[float, float]:
     """The median and the 95th percentile of that THC."""
     rng = np.random.default_rng(seed)
-    floors = [
-        thc_score(interval_ranks(*intervals(shared_ranking(scores, rng), kind, _DRAWS, seed)[1:]))
-        for _ in range(shuffles)
-    ]
+    floors: list[float] = []
+    for batch in np.array_split(np.arange(shuffles), min(shuffles * scores.size // _SCORES_AT_ONCE + 1, shuffles)):
+        studies = shared_ranking(scores, rng, len(batch))
+        floors += thc_score(interval_ranks(*intervals(studies, kind, _DRAWS, seed)[1:])).tolist()
     return float(np.median(floors)), float(np.quantile(floors, 0.95))
 
 

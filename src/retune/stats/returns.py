@@ -8,6 +8,7 @@ from scipy import stats
 
 from retune.stats.aggregates import rliable_estimates
 from retune.stats.bootstrap import mean_estimates
+from retune.stats.reading import Reading, show
 
 # Duarte et al. (2024), Figure 3: the median of all test games, and the better agent's mean and deviation.
 PAPER = {
@@ -73,3 +74,27 @@ def against_baselines(games: pd.DataFrame) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=["agent", "game", "seed", "player", "games", "mean", "low", "high"])
     trained = table["low"].where(table["player"] == "trained").groupby([table[c] for c in ("agent", "game", "seed")])
     return table.assign(beaten=(trained.transform("max") > table["high"]).where(table["player"] != "trained"))
+
+
+def returns_reading(summary: pd.DataFrame) -> Reading:
+    """One seed of each agent says nothing about their methods, so it gets no test and no word on the paper's."""
+    mean = "{:,.1f}" if summary["better_mean"].abs().max() < 20 else "{:,.0f}"
+    cells = {
+        "Median": show(summary, mean, "median"),
+        "Paper's median": show(summary, "{:,.0f}", "paper_median"),
+        "Best seed": show(summary, f"{mean} ± {mean}", "better_mean", "better_std"),
+        "Paper's best": show(summary, "{:,.0f} ± {:,.0f}", "paper_mean", "paper_std"),
+    }
+    if summary["seed_low"].notna().any():
+        cells["95% over seeds"] = show(summary, f"{mean} to {mean}", "seed_low", "seed_high")
+    tested = summary[summary.groupby("game")["seeds"].transform("min") > 1].dropna(subset="anova_p")
+    tests = [
+        f"{row.game}: ANOVA p = {row.anova_p:.2g} and Kruskal-Wallis p = {row.kruskal_p:.2g}"
+        + f" (the paper: {row.paper_p})" * bool(row.paper_p)
+        + "."
+        for row in tested.drop_duplicates("game").itertuples()
+    ]
+    answers = [*tests, "These tests treat games as independent, as the paper does."] if tests else []
+    answers += ["With one seed, an agent cannot be ranked against another."] * int(summary["seeds"].min() == 1)
+    table = summary[["game", "agent"]].rename(columns=str.capitalize).assign(**cells)
+    return Reading("What do the agents score in their test games?", table, answers=answers)

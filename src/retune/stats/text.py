@@ -1,12 +1,9 @@
-"""Each analysis as something to read: a heading, a table of text, and the words that go with it."""
-
-import textwrap
-from dataclasses import dataclass, field
+"""The table and the words for each analysis."""
 
 import pandas as pd
 
-from retune.results.writing import as_latex, as_markdown, as_plain
 from retune.stats.comparison import IMPROVEMENT
+from retune.stats.reading import Reading, interval, show
 from retune.stats.report import above_noise, held_fixed, telling_columns
 
 _THC_GUIDE = (
@@ -23,49 +20,6 @@ _ADVICE_GUIDE = (
 )
 
 
-@dataclass(repr=False)
-class Reading:
-    """It prints as plain text, and a notebook shows it that way too."""
-
-    heading: str
-    table: pd.DataFrame
-    below: list[str] = field(default_factory=list)
-    answers: list[str] = field(default_factory=list)  # sentences to act on
-
-    def __repr__(self) -> str:
-        table, notes = self.table, {}
-        if "note" in table:  # long, and often the same, so they go below
-            notes = {note: f"[{number}]" for number, note in enumerate(filter(None, table["note"].unique()), 1)}
-            table = table.assign(note=table["note"].map(notes).fillna("")) if notes else table.drop(columns="note")
-        answers = "\n".join(
-            textwrap.fill(text, 110, subsequent_indent="    ", break_on_hyphens=False) for text in self.answers
-        )
-        marks = "\n".join(textwrap.fill(f"{mark} {note}", 110) for note, mark in notes.items())
-        below = "\n".join(textwrap.fill(text, 110) for text in self.below)
-        return "\n\n".join(filter(None, [self.heading, as_plain(table) if len(table) else "", marks, answers, below]))
-
-    def markdown(self) -> str:
-        return as_markdown(self._for_print())
-
-    def latex(self) -> str:
-        return as_latex(self._for_print())
-
-    def _for_print(self) -> pd.DataFrame:
-        return self.table.loc[:, (self.table != "").any()] if len(self.table) else self.table
-
-
-def _show(frame: pd.DataFrame, form: str, *columns: str) -> list[str]:
-    return [
-        "-" if any(map(pd.isna, row)) else form.format(*row) for row in frame[list(columns)].itertuples(index=False)
-    ]
-
-
-def _interval(frame: pd.DataFrame, *columns: str) -> list[str]:
-    """An estimate, with its interval where it has one."""
-    estimates, ends = _show(frame, "{:z.3f}", columns[0]), _show(frame, " ({:z.3f} to {:z.3f})", *columns[1:])
-    return [estimate + end * (end != "-") for estimate, end in zip(estimates, ends, strict=True)]
-
-
 def _labels(result: pd.DataFrame) -> pd.DataFrame:
     return result[[*telling_columns(result), "hyperparameter"]]
 
@@ -73,13 +27,13 @@ def _labels(result: pd.DataFrame) -> pd.DataFrame:
 def thc_reading(report: pd.DataFrame) -> Reading:
     table = _labels(report).assign(
         **{
-            "cost": _show(report, "{:z.3f}", "cost"),
-            "95% interval": _show(report, "{:z.3f} to {:z.3f}", "cost_low", "cost_high"),
-            "THC": _show(report, "{:.3f}", "thc") + above_noise(report).map({True: "*", False: " "}),
-            "noise": _show(report, "{:.2f} / {:.2f}", "noise_median", "noise_95"),
-            "pairs": _show(report, "{:.2f}", "pairwise_thc"),
-            "W": _show(report, "{:.2f}", "kendall_w"),
-            "seeds": _show(report, "{}", "seeds"),
+            "cost": show(report, "{:z.3f}", "cost"),
+            "95% interval": show(report, "{:z.3f} to {:z.3f}", "cost_low", "cost_high"),
+            "THC": show(report, "{:.3f}", "thc") + above_noise(report).map({True: "*", False: " "}),
+            "noise": show(report, "{:.2f} / {:.2f}", "noise_median", "noise_95"),
+            "pairs": show(report, "{:.2f}", "pairwise_thc"),
+            "W": show(report, "{:.2f}", "kendall_w"),
+            "seeds": show(report, "{}", "seeds"),
             "note": report["note"],
         }
     )
@@ -89,16 +43,16 @@ def thc_reading(report: pd.DataFrame) -> Reading:
 
 
 def advice_reading(advice: pd.DataFrame) -> Reading:
-    labels, iqms = _labels(advice), [_show(advice, "{:z.2f}", f"iqm_{name}") for name in ("default", "once", "retune")]
+    labels, iqms = _labels(advice), [show(advice, "{:z.2f}", f"iqm_{name}") for name in ("default", "once", "retune")]
     table = labels.join(advice[["verdict", "default", "best"]]).assign(
-        once=_interval(advice, "gain_once", "gain_once_low", "gain_once_high"),
-        retune=_interval(advice, "gain_retune", "gain_retune_low", "gain_retune_high"),
+        once=interval(advice, "gain_once", "gain_once_low", "gain_once_high"),
+        retune=interval(advice, "gain_retune", "gain_retune_low", "gain_retune_high"),
         IQM=[" / ".join(three) for three in zip(*iqms, strict=True)],
-        seeds=_show(advice, "{}", "seeds"),
+        seeds=show(advice, "{}", "seeds"),
         note=advice["note"],
     )
     answers = [
-        f"{' '.join(filter(None, label))}: {sentence}"
+        f"{' '.join(word for word in label if word not in ('', 'all'))}: {sentence}"
         for label, sentence in zip(labels.to_numpy(), advice["advice"], strict=True)
     ]
     grid = [note for note in advice.attrs["notes"] if note.startswith(("Each hyper-parameter", "The "))]
@@ -125,7 +79,7 @@ def tuning_loss_reading(losses: pd.DataFrame) -> Reading:
         table = (
             _labels(losses)
             .loc[shown.index]
-            .assign(seeds=shown["seeds"].astype(str), **{n: _show(shown, "{:z.3f}", c) for n, c in numbers.items()})
+            .assign(seeds=shown["seeds"].astype(str), **{n: show(shown, "{:z.3f}", c) for n, c in numbers.items()})
         )
         return Reading(f"What is lost by tuning on {', '.join(named)}?", table, below)
     every = losses["games"] == losses.groupby([*held_fixed(losses), "hyperparameter"])["games"].transform("max")
@@ -134,7 +88,7 @@ def tuning_loss_reading(losses: pd.DataFrame) -> Reading:
         means.index.to_frame(index=False)
         .astype(str)
         .replace({"games": {str(10**9): "all"}})
-        .assign(**{f"{n} seed{'s' * (n > 1)}": _show(means, "{:z.3f}", n) for n in means})
+        .assign(**{f"{n} seed{'s' * (n > 1)}": show(means, "{:z.3f}", n) for n in means})
     )
     return Reading("What is lost by tuning on a few random games? The mean over the hyper-parameters:", table, below)
 
@@ -143,7 +97,7 @@ def budget_reading(plan: pd.DataFrame) -> Reading:
     table = (
         _labels(plan)
         .join(plan[["games", "seeds", "runs"]].astype(str))
-        .assign(gain=_show(plan, "{:z.3f}", "gain"), **{"tune on": plan["tune_on"]})
+        .assign(gain=show(plan, "{:z.3f}", "gain"), **{"tune on": plan["tune_on"]})
     )
     guide = (
         "In the order in which to try them, each with all of its values. gain: over the default, in normalised "
@@ -161,9 +115,9 @@ def sensitivity_reading(result: pd.DataFrame) -> Reading:
         if not result[name].isin(["all", ""]).all()
     ]
     table = result[fixed].assign(
-        **{name.replace("_", "-"): _show(result, "{:z.3f}", name) for name in ("per_setting", "shared", "sensitivity")},
-        **{"held out": _interval(result, "held_out_sensitivity", "held_out_low", "held_out_high")},
-        **{name: _show(result, "{}", name) for name in ("dimensionality", "configurations", "seeds")},
+        **{name.replace("_", "-"): show(result, "{:z.3f}", name) for name in ("per_setting", "shared", "sensitivity")},
+        **{"held out": interval(result, "held_out_sensitivity", "held_out_low", "held_out_high")},
+        **{name: show(result, "{}", name) for name in ("dimensionality", "configurations", "seeds")},
         note=result["note"],
     )
     answers = [
@@ -181,7 +135,7 @@ def sensitivity_reading(result: pd.DataFrame) -> Reading:
 
 def comparison_reading(result: pd.DataFrame) -> Reading:
     fixed = ["regime"] * bool((result["regime"] != "all").any())
-    cells = result.assign(text=_interval(result, "estimate", "low", "high"))
+    cells = result.assign(text=interval(result, "estimate", "low", "high"))
     chances, metrics = cells[cells["metric"] == IMPROVEMENT], cells[cells["metric"] != IMPROVEMENT]
     table = (
         metrics.pivot_table("text", [*fixed, "agent", "games", "runs"], "metric", "first", sort=False)
@@ -194,3 +148,11 @@ def comparison_reading(result: pd.DataFrame) -> Reading:
     ]
     guide = f"The {result.attrs['scale']}, with 95% stratified bootstrap intervals. runs: the fewest in any game."
     return Reading("Which agent is better?", table.rename_axis(columns=None), [guide, *result.attrs["notes"]], answers)
+
+
+def aggregates_reading(estimates: pd.DataFrame) -> Reading:
+    labels = [*telling_columns(estimates), "hyperparameter", "value"]
+    cells = estimates.assign(text=interval(estimates, "estimate", "low", "high"))
+    table = cells.pivot_table("text", labels, "metric", "first", sort=False).reset_index().rename_axis(columns=None)
+    intervals = ", with 95% stratified bootstrap intervals" * int(estimates["low"].notna().any())
+    return Reading("How do the values do over the games?", table, [f"The final {estimates.attrs['scale']}{intervals}."])

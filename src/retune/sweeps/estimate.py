@@ -14,7 +14,6 @@ _REFERENCE_SPEEDS = {
     "cuda": {"der": 807.0, "drq_eps": 1014.0, "tda": 1449.0, "dtda": 1423.0},
 }
 _START_SECONDS = 6.0  # papermill, a kernel and torch
-_RUNS_PER_GPU = 4  # enough to keep it busy while others start up, emulate or test
 _FINISHED_BYTES = 60_000  # the notebook and the small files
 
 
@@ -51,9 +50,10 @@ def _speeds(kind: str) -> dict[str, float]:
 
 def seconds(config: RunConfig, kind: str) -> tuple[float, float]:
     """A run's time alone on a core (`cpu`) or a GPU (`cuda`), and the most that long episodes can add to it."""
-    cost = config.cost(on_gpu=kind == "cuda")
+    cost = config.expected
     speed = _speeds(kind)[config.agent] if isinstance(config, AgentConfig) else 1
-    return cost.work / speed, cost.overrun / speed
+    each = (max(cost.step_time, 1) if kind == "cuda" else cost.step_time) / speed  # a small network leaves a GPU idle
+    return cost.steps * each, cost.overrun * each
 
 
 def device_kind(config: RunConfig) -> str:
@@ -66,12 +66,12 @@ def threads(config: RunConfig) -> int:
 
 def room(configs: Sequence[RunConfig]) -> int:
     """How many of these runs fit at once, by cores, memory and GPU memory."""
-    tensors = max(config.cost().memory_bytes for config in configs)
+    tensors = max(config.expected.memory_bytes for config in configs)
     limits = [len(configs), machine.cores() // max(map(threads, configs))]
     kinds = set(map(device_kind, configs))
     if "cuda" in kinds:
         each = tensors * 3 // 2 + machine.CUDA_CONTEXT_BYTES
-        limits.append(sum(min(_RUNS_PER_GPU, max(gpu.free_bytes // each, 1)) for gpu in machine.gpus()))
+        limits.append(sum(min(machine.RUNS_PER_GPU, max(gpu.free_bytes // each, 1)) for gpu in machine.gpus()))
         limits.append(machine.free_memory() // machine.CUDA_PROCESS_BYTES)
     if "cpu" in kinds:
         limits.append(machine.free_memory() // (tensors + machine.PROCESS_BYTES))
@@ -86,7 +86,7 @@ def estimate(configs: Sequence[RunConfig], workers: int, *, gpus_each: int | Non
     else:
         kind, lanes = "cuda" if gpus_each else "cpu", workers * max(gpus_each, 1)
     times, overruns = zip(*(seconds(config, kind) for config in configs), strict=True)
-    costs = [config.cost() for config in configs]
+    costs = [config.expected for config in configs]
     return Estimate(
         workers,
         "GPU" if kind == "cuda" else "CPU",

@@ -13,6 +13,7 @@ from jupyter_core.utils import run_sync
 
 from retune.errors import RetuneError
 from retune.files import atomic
+from retune.sweeps.startup import KERNEL_ARGUMENTS
 
 
 class NotebookError(RetuneError):
@@ -39,6 +40,7 @@ def execute(notebook: Path, parameters: Mapping[str, Any], executed: Path) -> nb
                 progress_bar=False,
                 request_save_on_cell_execute=False,
                 start_timeout=300,
+                extra_arguments=KERNEL_ARGUMENTS,
             )
         except papermill.PapermillExecutionError as error:
             ours = error.ename in {"ConfigError", "DataError", "StorageError"}

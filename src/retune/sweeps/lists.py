@@ -17,6 +17,7 @@ class SweepList(BaseModel):
     runs: dict[str, dict[str, Any]]  # from each folder's name to its parameters
     origin: dict[str, Any] = {}  # of a user's own notebook
     snapshot: str = ""  # the notebook to run, from the runs folder. Format 1 always ran the kit's
+    note: str = ""  # what a figure from these runs should say about them
 
     @classmethod
     def read(cls, path: Path) -> "SweepList":
@@ -26,12 +27,13 @@ class SweepList(BaseModel):
             raise StorageError(f"{path} is not a sweep's list of runs") from None
 
 
-def expected_runs(runs_dir: Path, notes: list[str]) -> list[RunFolder]:
+def expected_runs(runs_dir: Path, notes: list[str], *, with_their_notes: bool = False) -> list[RunFolder]:
     """Every run that was started in a folder, or that a sweep which was started there has yet to reach."""
     names = {folder.path.name for folder in run_folders(runs_dir)}
     for path in sorted(runs_dir.glob("sweeps/[!.]*.json")):
         try:
-            names.update(SweepList.read(path).runs)
+            names.update((listed := SweepList.read(path)).runs)
+            notes += [listed.note] * (with_their_notes and listed.note not in ("", *notes))
         except StorageError as error:
             notes.append(f"Passed over: {error}.")
     return [RunFolder(runs_dir / name) for name in sorted(names)]

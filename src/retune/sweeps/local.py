@@ -30,7 +30,7 @@ from retune.sweeps.plan import Plan, saved_runs
 
 STOPPED = 75  # a worker's exit status when it was asked to stop
 _LAST_LINES = 12  # of a worker's standard error, which a failure quotes
-_POLL_SECONDS = 0.2
+_POLL_SECONDS = 0.05
 _RECHECK_SECONDS = 2.0
 
 
@@ -101,7 +101,7 @@ class LocalSweep:
         self.stopping = threading.Event()
 
     def run(self) -> Iterator[None]:
-        """Work until no run is left or `stopping` is set. Yields a few times a second, for the caller to report."""
+        """Work until no run is left or `stopping` is set. Yields many times a second, for the caller to report."""
         recheck_at = 0.0
         try:
             while not self.stopping.is_set():

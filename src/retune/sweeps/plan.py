@@ -44,6 +44,7 @@ class Plan:
             notebook=self.notebook.family.family,
             runs={config.name: config.as_parameters() for config in self.configs},
             origin=self.notebook.origin(),
+            note=self.note,
             snapshot=str(self.notebook.snapshot(self.runs_dir).relative_to(self.runs_dir)),
         )
         write_text(path, saved.model_dump_json())

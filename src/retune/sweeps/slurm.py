@@ -93,7 +93,7 @@ def submit(plan: Plan, settings: SlurmSettings) -> list[str]:
         raise ConfigError("--executor slurm needs sbatch on the PATH. Run it on a login node.")
     configs, at_once = plan.unfinished(), max(settings.runs_per_worker, settings.gpus)
     largest = (
-        max(config.cost().memory_bytes for config in configs) * 5 // 4 or _UNKNOWN_RUN_BYTES
+        max(config.expected.memory_bytes for config in configs) * 5 // 4 or _UNKNOWN_RUN_BYTES
     ) + machine.PROCESS_BYTES
     memory = at_once * (2 * machine.CUDA_PROCESS_BYTES if settings.gpus else largest) + machine.PROCESS_BYTES
     further = settings.further_options()

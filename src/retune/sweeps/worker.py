@@ -20,13 +20,16 @@ from retune.errors import DataError, RetuneError, Stopped
 from retune.reporting import RUN_FOLDER
 from retune.runs.folder import RunFolder
 from retune.runs.reports import store_reports
-from retune.sweeps.execute import execute
 from retune.sweeps.local import STOPPED
+from retune.sweeps.startup import start_quickly
 
 _CHECKPOINT_GRACE_SECONDS = 80  # Slurm's warning comes 90 s before the time limit
 
 
 def main(notebook: Path, folder: RunFolder, parameters: str) -> int:
+    start_quickly()
+    from retune.sweeps.execute import execute
+
     os.environ[RUN_FOLDER] = str(folder.path)
     wake, status = threading.Event(), [STOPPED]
 

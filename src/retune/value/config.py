@@ -41,9 +41,10 @@ OUTSIDE_ATARI: dict[str, Any] = {
 _ONLY_IN_ATARI = ("sticky_actions", "training_noops")
 _ROW_BYTES = 12 * 8  # a transition's row and its priority
 _TYPICAL_EPISODE = 1000  # steps, in Atari
-_UPDATE_SHARE = 0.97  # of a step in Atari, on a CPU
-_BATCH_SHARE = 0.8  # of the default update, the part that grows with the batch
-_SMALL_STEP = 0.035  # a step with a small network, as a share of the default agent's
+# The default agent in Atari: the multiplications of its convolutions, the numbers in its maps, and its dense weights.
+_USUAL_PRODUCTS, _USUAL_MAPS, _USUAL_DENSE = 12_039_168, 57_824, 7744 * 512
+_NORMALISED = 1.8  # times as long, for convolutions that are normalised
+_SMALL_STEP = 0.02  # a step with a small network, as a share of the default agent's
 
 
 class ValueConfig(AgentConfig):
@@ -149,25 +150,34 @@ class ValueConfig(AgentConfig):
         """An iteration plays its last episode to the end, and a stuck agent can make that last to the limit."""
         return self.steps + self.iterations * self.max_episode_steps
 
-    def cost(self, on_gpu: bool = False, observations: Observations | None = None) -> Cost:
+    def cost(self, observations: Observations | None = None) -> Cost:
         observations = observations or self.observations
-        layers, inputs = self.convolutions(observations), self.dense_inputs(observations)
-        dense = sum(inputs[:-1]) * self.dense_width + self.dense_width * 19 * max(self.num_atoms, 1)
-        filters = sum(layer.inputs * layer.outputs * layer.kernel**2 for layer in layers)
-        weights = 4 * (filters + dense * (2 if self.agent == "der" else 1))
+        layers, hidden = self.convolutions(observations), sum(self.dense_inputs(observations)[:-1]) * self.dense_width
+        dense = hidden + self.dense_width * 19 * max(self.num_atoms, 1)
+        filters = [layer.inputs * layer.outputs * layer.kernel**2 for layer in layers]
+        weights = 4 * (sum(filters) + dense * (2 if self.agent == "der" else 1))
         maps = math.prod(observations.state_shape) + sum(layer.outputs * math.prod(layer.size) for layer in layers)
         checkpoint = min(self.replay_capacity, self.most_steps) * (observations.bytes + _ROW_BYTES) + 5 * weights
 
         episode = min(self.max_episode_steps, _TYPICAL_EPISODE if self.atari else _TYPICAL_EPISODE // 4)
         steps = self.iterations * max(self.steps_per_iteration + episode // 2, episode)
-        each = 1.0 if self.atari else _SMALL_STEP * (1 + len(layers) / 2)
-        if self.atari and not on_gpu:
-            learning = max(1 - self.min_replay_history / steps, 0) / self.update_period
-            each += _UPDATE_SHARE * (learning * (1 + _BATCH_SHARE * (self.batch_size / 32 - 1)) - 1)
+        if self.atari:
+            products = sum(count * math.prod(layer.size) for count, layer in zip(filters, layers, strict=True))
+            step_time = self._step_time(products / _USUAL_PRODUCTS, maps / _USUAL_MAPS, hidden / _USUAL_DENSE, steps)
+        else:
+            step_time = _SMALL_STEP * (1 + 2 * len(layers))
         return Cost(
             memory_bytes=checkpoint + 3 * weights + 24 * maps * self.batch_size,
             checkpoint_bytes=checkpoint,
             stored_bytes=self.steps // 30 + weights * bool(self.keep_weights),
-            work=steps * each,
-            overrun=(self.most_steps - steps) * each * self.atari,
+            steps=steps,
+            overrun=(self.most_steps - steps) * self.atari,
+            step_time=step_time,
         )
+
+    def _step_time(self, products: float, maps: float, dense: float, steps: int) -> float:
+        """On a CPU. The sizes and the result are multiples of the default agent's; the weights come from a profile."""
+        convolving = (0.33 * products + 0.19 * maps) * (1 if self.conv_normalization == "none" else _NORMALISED)
+        update = 0.05 + 0.21 * dense + (convolving + 0.16 * dense) * self.batch_size / 32
+        acting = 0.025 + 0.01 * products + 0.025 * dense
+        return acting + update * max(1 - self.min_replay_history / steps, 0) / self.update_period

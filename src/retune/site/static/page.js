@@ -1,22 +1,27 @@
 // The page's plumbing: data, links, elements and CSV. Names from the results only ever become text nodes.
 "use strict";
 
+const scripts = new Map();
 const parts = new Map();
-const waiting = new Map();
+
+/** Loads a script once. A page that is opened from disk may not fetch JSON, so the data are scripts too. */
+function script(src) {
+  const load = (onload, reject) => {
+    const onerror = () => reject(new Error(`${src} is missing. Copy the site's whole folder, or build it again.`));
+    document.head.append(element("script", { src, onload, onerror }));
+  };
+  if (!scripts.has(src)) scripts.set(src, new Promise(load));
+  return scripts.get(src);
+}
 
 /** Each file in data/ calls this. */
 function receive(name, content) {
-  waiting.get(name)(content);
+  parts.set(name, content);
 }
 
-function part(name) {
-  if (!parts.has(name)) {
-    parts.set(name, new Promise((resolve, reject) => {
-      waiting.set(name, resolve);
-      const src = `data/retune-${name}.js`;
-      document.head.append(element("script", { src, onerror: () => reject(new Error(`${src} is missing.`)) }));
-    }));
-  }
+async function part(name) {
+  await script(`data/retune-${name}.js`);
+  if (!parts.has(name)) throw new Error(`data/retune-${name}.js is damaged. Build the site again.`);
   return parts.get(name);
 }
 
@@ -27,29 +32,45 @@ function element(tag, properties = {}, ...children) {
 }
 
 const unique = (items) => [...new Set(items)];
+const paragraph = (text, className = "") => element("p", { className }, text);
 const address = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-const link = (changes) => "#" + new URLSearchParams({ ...address(), ...changes });
+const link = (changes) => "#" + new URLSearchParams(Object.entries({ ...address(), ...changes }).filter(([, value]) => value));
+const folded = (name) => name.toLowerCase().replace(/[\s_-]/g, "");
 
-/** A menu whose choice lives in the address, so that every view has a link. Returns the choice. */
-function menu(controls, name, options, fallback = options[0]) {
-  const chosen = options.includes(address()[name]) ? address()[name] : fallback;
-  const entries = options.map((option) => new Option(option, option, false, option === chosen));
-  const onchange = (event) => (location.hash = link({ [name]: event.target.value }));
-  if (options.length > 1) controls.append(element("label", {}, name, element("select", { name, onchange }, ...entries)));
-  return chosen;
+/** A view's menus and buttons. Each choice lives in the address, so that every view has a link. */
+class Controls {
+  box = element("div", { className: "controls" });
+  notices = [];
+  chosen = {};
+
+  /** Returns the choice. If the address asks for one that this view lacks, a notice says so. */
+  menu(name, options, fallback = options[0]) {
+    const asked = address()[name];
+    const found = options.find((option) => option === asked) ?? options.find((option) => asked && folded(option) === folded(asked));
+    const choice = (this.chosen[name] = found ?? fallback);
+    if (asked && !found) this.notices.push(paragraph(`This view has no ${name} “${asked}”, so it shows ${choice}.`, "notice"));
+    const entries = options.map((option) => new Option(option, option, false, option === choice));
+    const onchange = (event) => (location.hash = link({ [name]: event.target.value }));
+    if (options.length > 1) this.box.append(element("label", {}, name, element("select", { name, onchange }, ...entries)));
+    return choice;
+  }
+
+  download(name, rows) {
+    const cell = (entry) => {
+      const text = String(entry ?? "");
+      const formula = /^[=+\-@\t\r]/.test(text) && !Number.isFinite(Number(text));
+      return `"${formula ? "'" : ""}${text.replaceAll('"', '""')}"`;
+    };
+    const onclick = () => {
+      const lines = [Object.keys(rows[0] ?? {}), ...rows.map(Object.values)].map((row) => row.map(cell).join(","));
+      const href = URL.createObjectURL(new Blob([lines.join("\n") + "\n"], { type: "text/csv" }));
+      element("a", { href, download: `${name.replace(/[^\p{L}\p{N}_.]+/gu, "-")}.csv` }).click();
+      setTimeout(() => URL.revokeObjectURL(href), 60000);
+    };
+    this.box.append(element("button", { onclick }, "Download the numbers (CSV)"));
+  }
 }
 
-function csvButton(name, rows) {
-  const cell = (entry) => {
-    const text = String(entry ?? "");
-    const formula = /^[=+\-@\t\r]/.test(text) && !Number.isFinite(Number(text));
-    return `"${formula ? "'" : ""}${text.replaceAll('"', '""')}"`;
-  };
-  const onclick = () => {
-    const lines = [Object.keys(rows[0] ?? {}), ...rows.map(Object.values)].map((row) => row.map(cell).join(","));
-    const href = URL.createObjectURL(new Blob([lines.join("\n") + "\n"], { type: "text/csv" }));
-    element("a", { href, download: `${name}.csv` }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60000);
-  };
-  return element("button", { onclick }, "Download the numbers (CSV)");
-}
+// The values that are hidden, in every panel that has them. The address lists each by its place, such as 3.0.
+const hiddenKeys = () => (address().hide ?? "").split("_").filter(Boolean);
+const toggling = (key) => link({ hide: (hiddenKeys().includes(key) ? hiddenKeys().filter((other) => other !== key) : [...hiddenKeys(), key]).join("_") });

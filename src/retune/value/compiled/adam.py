@@ -1,4 +1,4 @@
-"""AdamW for a dense layer's matrix. Its gradient is made a few rows at a time, in the cache, and is never written out."""
+"""AdamW for a dense layer's matrix. Its gradient only ever exists a few rows at a time, in the cache."""
 
 from typing import NamedTuple
 

@@ -65,14 +65,12 @@ class CompiledBackend(Backend):
             gradients = list(torch.autograd.grad(loss, optimiser.parameters, allow_unused=True))
         finally:
             self._layers.factors = None
-        fused = []
-        for index, (parameter, gradient) in enumerate(zip(optimiser.parameters, gradients, strict=True)):
-            if parameter in factors and gradient is None:
-                fused.append((parameter, optimiser.means[index], optimiser.squares[index], factors[parameter]))
-            elif parameter in factors:
-                gradients[index] = gradient + factors[parameter].whole()
+        for index, parameter in enumerate(optimiser.parameters):
+            if parameter in factors and (other := gradients[index]) is not None:
+                gradients[index] = other + factors.pop(parameter).whole()
         optimiser.step(gradients)
-        settings = tuple(map(float, (*optimiser.settings, optimiser.count)))
-        for tensors in fused:
-            adam.step(*tensors, settings)
-        return [gradient for gradient in gradients if gradient is not None] + [outer for *_, outer in fused]
+        settings = *map(float, optimiser.settings), float(optimiser.count)
+        for parameter, means, squares in zip(optimiser.parameters, optimiser.means, optimiser.squares, strict=True):
+            if parameter in factors:
+                adam.step(parameter, means, squares, factors[parameter], settings)
+        return [*(gradient for gradient in gradients if gradient is not None), *factors.values()]

@@ -1,4 +1,4 @@
-"""How the kernels are compiled and run, and where their code is kept. That code checks no bounds and allocates nothing."""
+"""How the kernels are compiled, cached and run. They check no bounds and allocate nothing."""
 
 import hashlib
 import math

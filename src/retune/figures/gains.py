@@ -1,0 +1,43 @@
+"""What changing a default once gains, beside what retuning gains."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.patches import Patch
+
+from retune.errors import DataError
+from retune.figures.drawing import Drawing, finish
+from retune.figures.style import joined, looks, page, shared_legend, span, styled
+from retune.spelling import readable
+from retune.stats.report import telling_columns
+
+_GAINS = ["gain_once", "gain_retune"]
+
+
+@styled()
+def gain_bars(advice: pd.DataFrame, title: str | None = "What tuning gains") -> Drawing:
+    """From the result of `advise`: a panel for each agent and regime, with two bars for each hyper-parameter."""
+    rows = advice.dropna(subset=_GAINS, how="all")
+    if rows.empty:
+        raise DataError("These runs give no gains to draw. That takes two values and two seeds.")
+    telling, look = telling_columns(rows), looks(_GAINS)
+    panels = rows.groupby(np.array([joined(telling, row) for row in rows[telling].to_numpy()]))
+    names = list(rows[_GAINS].sum(axis=1).groupby(rows["hyperparameter"]).mean().sort_values().index)
+    figure = page(0.7 + 0.19 * max(len(names), 3), column=panels.ngroups == 1)
+    grid = figure.subplots(1, panels.ngroups, sharex=True, sharey=True, squeeze=False)[0]
+    for axes, (setting, own) in zip(grid, panels, strict=True):
+        for gain, offset in zip(_GAINS, (0.2, -0.2), strict=True):
+            y = own["hyperparameter"].map(names.index) + offset
+            axes.barh(y, own[gain], 0.4, color=look[gain]["color"], linewidth=0)
+            axes.hlines(y, own[f"{gain}_low"], own[f"{gain}_high"], color="black", linewidth=0.7)
+        axes.set_yticks(range(len(names)), map(readable, names))
+        axes.grid(axis="y", visible=False)
+        axes.set(title=setting, xlabel=f"Gain in {advice.attrs['scale']}", ylim=(-0.6, len(names) - 0.4))
+    labels = "Change the default once", f"Then retune in each {advice.attrs['across']}"
+    shared_legend(
+        figure, [Patch(color=look[gain]["color"], label=text) for gain, text in zip(_GAINS, labels, strict=True)]
+    )
+    facts = (
+        f"Means over {span(rows['settings'], advice.attrs['across'])}, with {span(rows['seeds'], 'seed')} and 95% "
+        "intervals. Values are chosen on some seeds and scored on another"
+    )
+    return finish(figure, rows, title, advice.attrs, facts)
