@@ -7,12 +7,12 @@ SOURCE ?= published
 INSTALLED := .venv/installed
 
 .DEFAULT_GOAL := help
-.PHONY: help setup test lint lab site claims fidelity bench gpu-check notebooks
+.PHONY: help setup test test-slow lint lab site claims fidelity bench gpu-check notebooks
 
 help:
 	@echo 'make reproduce-figure-N [PAPER=consistency|heads] [SCALE=published|bundled|quick|mini|100k|paper]'
-	@echo 'make setup | test | lint | lab | claims | fidelity [FULL=1] | gpu-check | notebooks'
-	@echo 'make site [SOURCE=published] | bench [DOPAMINE=its/bin/python]'
+	@echo 'make setup | test | test-slow | lint | lab | claims | fidelity [FULL=1] | gpu-check | notebooks'
+	@echo 'make site [SOURCE=published] | bench [DOPAMINE=its/bin/python] [ONLY=pattern]'
 
 setup: $(INSTALLED)
 
@@ -23,14 +23,17 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
 	@touch $@
 
-# SOURCE and DOPAMINE reach the shell through the environment, so that a path stays one word whatever is in it.
-export SOURCE DOPAMINE
+# These reach the shell through the environment, so that each stays one word whatever is in it.
+export SOURCE DOPAMINE ONLY
 
 reproduce-figure-%: $(INSTALLED)
 	@$(BIN)/retune reproduce figure-$* --scale '$(SCALE)' $(if $(PAPER),--paper '$(PAPER)')
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+test-slow: $(INSTALLED)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -m slow
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -51,7 +54,7 @@ fidelity: $(INSTALLED)
 	@$(BIN)/retune fidelity $(if $(FULL),--full)
 
 bench: $(INSTALLED)
-	@$(BIN)/python benchmarks/bench.py $(if $(DOPAMINE),--dopamine "$$DOPAMINE")
+	@$(BIN)/python benchmarks/bench.py --only "$$ONLY" $(if $(DOPAMINE),--dopamine "$$DOPAMINE")
 
 gpu-check: $(INSTALLED)
 	@$(BIN)/python benchmarks/gpu_check.py

@@ -18,20 +18,30 @@ from retune.compute.device import use_tf32
 from retune.compute.tensors import copy_into
 from retune.runs import checkpoint
 from retune.value.losses import huber_double_q
+from retune.value.network import QNetwork
 
 VALUE = {"iterations": 3, "steps_per_iteration": 150, "max_episode_steps": 150, "min_replay_history": 100}
-ATTENTION = {"iterations": 3, "steps_per_iteration": 160, "max_episode_steps": 50, "parallel_games": 4}
+ATTENTION = {
+    "env_processes": 1,
+    "iterations": 3,
+    "steps_per_iteration": 160,
+    "max_episode_steps": 50,
+    "parallel_games": 4,
+}
 UNUSUAL = {"conv_normalization": "batch", "dense_normalization": "layer", "conv_activation": "glu", "batch_size": 4}
 CASES = [
     ("der", VALUE | {"target_update_period": 50, "replay_capacity": 200}),
     ("drq_eps", VALUE),
     ("tda", ATTENTION),
     ("dtda", ATTENTION | {"snapshot_games": 1}),
+    ("dtda", ATTENTION | {"snapshot_games": 1, "env_processes": 2}),
     ("der", VALUE | UNUSUAL),
     ("der", VALUE | {"game": "CartPole-v1"}),
     ("drq_eps", VALUE | {"game": "retune/Catch-v0"}),
     ("drq_eps", VALUE | {"agent_name": "own_loss"}),
+    ("drq_eps", VALUE | {"agent_name": "own_network"}),
 ]
+_RATE_CHANGES_AT = 320
 # The most relative error in the loss and in the gradient. A ReLU that rounding flips moves a gradient far more.
 BOUNDS = {"float32": (1e-4, 1e-2), "TF32": (1e-2, 1e-1)}
 
@@ -41,8 +51,16 @@ def own_loss(q_tm1: Tensor, *rest: Tensor) -> Tensor:
     return huber_double_q(q_tm1, *rest) + 0.01 * (float(q_tm1.detach().mean()) > 0) * q_tm1.square().mean(1)
 
 
+class OwnNetwork(QNetwork):
+    """A user's network that may be replayed as a graph."""
+
+    def forward(self, x: Tensor, noise: Tensor | None = None) -> Tensor:
+        return super().forward(2 * x - 1, noise)
+
+
 def make(name: str, parameters: dict[str, Any]) -> Any:
-    return build(name, parameters, **({"loss": own_loss} if "agent_name" in parameters else {}))
+    variants = {"own_loss": {"loss": own_loss}, "own_network": {"network": OwnNetwork, "graph_safe": True}}
+    return build(name, parameters, **variants.get(parameters.get("agent_name", ""), {}))
 
 
 def error(ours: list[Tensor], reference: list[Tensor]) -> float:
@@ -61,7 +79,7 @@ def loss_and_gradient(agent: Any) -> tuple[Tensor, list[Tensor]]:
 
 def against_cpu(name: str, parameters: dict[str, Any], device: str, file: Path) -> Iterator[tuple[str, bool]]:
     """Give a trainer on each device the same state, batch and draws."""
-    parameters = parameters | {"threads": 2}  # so that the CPU runs torch's own kernels
+    parameters = parameters | ({"backend": "torch"} if name in ("der", "drq_eps") else {})
     cpu, gpu = make(name, parameters | {"device": "cpu"}), make(name, parameters | {"device": device})
     value = hasattr(cpu.agent, "replay")
     train(cpu, 105)
@@ -80,6 +98,8 @@ def against_cpu(name: str, parameters: dict[str, Any], device: str, file: Path) 
 
 
 def outcome(run: Any) -> tuple[Any, list[bytes]]:
+    train(run, _RATE_CHANGES_AT)
+    run.agent.optimiser.rate /= 2  # a graph must notice
     train(run)
     run.evaluate()
     return run.history, [tensor.cpu().numpy().tobytes() for tensor in run.agent.weights().values()]
@@ -89,6 +109,8 @@ def against_itself(name: str, parameters: dict[str, Any], device: str, file: Pat
     parameters = parameters | {"device": device, "eval_episodes": 2}
     graphed = outcome(make(name, parameters))
     yield "graph equals eager, bit for bit", graphed == outcome(make(name, parameters | {"cuda_graphs": False}))
+    if parameters.get("env_processes", 1) > 1:
+        yield "several processes equal one", graphed == outcome(make(name, parameters | {"env_processes": 1}))
     first, second = make(name, parameters), make(name, parameters)
     train(first, 230)
     checkpoint.save(file, first.state())

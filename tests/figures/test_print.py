@@ -98,7 +98,9 @@ def test_every_kind_of_table_compiles_with_any_names(need, tmp_path):
         reading.save(tmp_path, f"table-{number}")
     body = "".join(rf"\input{{table-{number}}}\par " for number in range(len(readings)))
     (tmp_path / "paper.tex").write_text(
-        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}"
+        rf"\documentclass{{article}}\usepackage{{booktabs}}\usepackage[T1]{{fontenc}}\begin{{document}}{body}\end{{document}}"
     )
-    done = subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, capture_output=True, input=b"")
+    done = subprocess.run(
+        ["pdflatex", "-halt-on-error", "-draftmode", "paper"], cwd=tmp_path, capture_output=True, input=b""
+    )
     assert done.returncode == 0, done.stdout[-600:]

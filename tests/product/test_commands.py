@@ -73,6 +73,7 @@ def test_figure_3_from_the_published_runs(published_dir, tmp_path):
     assert "make reproduce-figure-3 PAPER=heads" in printed.splitlines()[-1]
 
 
+@pytest.mark.slow
 def test_without_the_authors_data_quick_still_trains_and_draws_and_then_reuses_its_runs(tmp_path, monkeypatch):
     """The real quick sweep, cut further."""
     shutil.copytree(catalogue.PARAMS, tmp_path / "params")

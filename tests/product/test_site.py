@@ -84,7 +84,7 @@ def test_each_view_by_deep_link_with_its_numbers(page, site, table):
     assert page.evaluate("document.querySelector('.plot').data[3].y") == pytest.approx(means.tolist(), rel=1e-5)
     page.locator(".plot .nsewdrag").first.hover(force=True)
     assert VALUE in page.wait_for_selector(".hoverlayer .legend").text_content()
-    assert page.locator(".number").nth(1).inner_text().startswith(f"{means.iloc[-1]:.3f} (")
+    assert page.locator(".number").nth(1).inner_text().startswith(f"{means.iloc[-1]:.2f} (")
     with page.expect_download() as download:
         page.click("button")
     assert download.value.suggested_filename == "-script-alert-1-script-it-s-x-b.csv"

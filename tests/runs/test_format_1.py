@@ -73,6 +73,7 @@ def test_a_finished_value_run_is_reused_and_its_evaluation_is_kept_apart_from_ne
     assert "protocol" not in load(old / "runs")
 
 
+@pytest.mark.slow
 def test_old_weights_still_play(old):
     (attention,) = [folder for folder in run_folders(BUNDLED) if folder.weights.exists()]
     assert attention.description().revision == 1

@@ -106,7 +106,7 @@ def test_run_json_says_when_where_and_from_which_commit(tmp_path, monkeypatch):
         True,
         torch.__version__,
         torch.version.cuda,
-        "torch",
+        "compiled",
     )
     assert made["date"][:2] == "20"
     assert made["processor"]
@@ -122,10 +122,10 @@ def test_an_unfinished_run_cannot_be_stored(tmp_path):
 
 
 def test_a_run_keeps_the_threads_and_the_back_end_that_it_began_with(tmp_path):
-    interrupt(KINDS["der"](runs_dir=tmp_path, batch_size=16), 5)
-    run = session(KINDS["der"](runs_dir=tmp_path, batch_size=16, threads=2))
+    interrupt(KINDS["der"](runs_dir=tmp_path, backend="torch"), 5)
+    run = session(KINDS["der"](runs_dir=tmp_path, threads=2))
     with pytest.raises(StorageError), run:
-        assert (torch.get_num_threads(), run.agent.backend.name) == (1, "compiled")
+        assert (torch.get_num_threads(), run.agent.backend.name) == (1, "torch")
 
 
 def test_two_processes_cannot_share_a_run(tmp_path, monkeypatch):

@@ -54,6 +54,7 @@ def test_five_seeds_find_a_gain_of_three_deviations(settings):
 
 
 @pytest.mark.parametrize(("seeds", "settings"), SHAPES)
+@pytest.mark.slow
 def test_intervals_cover_a_known_gain(seeds, settings):
     """The gaps are so wide that the right values are always chosen, and the gains can be read off the means."""
     covered = []

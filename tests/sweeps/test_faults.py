@@ -23,6 +23,7 @@ def victim(sweep, who):
 
 
 @pytest.mark.parametrize("who", ["sweep", "worker", "kernel"])
+@pytest.mark.slow
 def test_every_signal_leaves_nothing_behind_and_the_same_command_continues(tmp_path, who):
     file, runs = sweep_file(tmp_path / "sweep.yaml", {"seed": [0]}, **LONG), tmp_path / "runs"
     (folder,) = plan(file, runs).folders()
@@ -44,6 +45,7 @@ def test_every_signal_leaves_nothing_behind_and_the_same_command_continues(tmp_p
     assert not list(folder.path.glob(".partial-*"))
 
 
+@pytest.mark.slow
 def test_two_sweeps_share_the_work_and_one_takes_over_from_the_dead(tmp_path):
     file, runs = (
         sweep_file(tmp_path / "sweep.yaml", {"seed": [0, 1, 2]}, **LONG | {"steps_per_iteration": 100}),
@@ -82,6 +84,7 @@ def test_a_slurm_worker_leaves_a_claimed_run_but_not_one_that_was_only_being_loo
     assert (claimed.state(), looked_at.state()) == ("waiting", "done")
 
 
+@pytest.mark.slow
 def test_a_full_disk_fails_one_run_names_its_file_and_a_retry_mends_it(tmp_path):
     """The wide run's checkpoint passes a limit on the size of files, and the narrow one's does not."""
     file = sweep_file(tmp_path / "sweep.yaml", {"dense_width": [256, 8]}, checkpoint_seconds=0, keep_weights=True)

@@ -130,6 +130,7 @@ def test_a_notebook_that_cannot_be_swept_is_refused_before_anything_runs(tmp_pat
             plan(sweep(tmp_path / "s.yaml", name, **sections), tmp_path)
 
 
+@pytest.mark.slow
 def test_an_edited_copy_is_what_runs_and_is_never_the_baseline(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     file = sweep(tmp_path / "s.yaml", "train_value_agent", fixed=TINY)
@@ -168,6 +169,7 @@ def example(name, tmp_path, **sections):
     return sweep(tmp_path / f"{name}.yaml", path, **sections)
 
 
+@pytest.mark.slow
 def test_der_with_resets_is_swept_against_the_baseline_and_survives_a_kill(tmp_path):
     fixed = BRIEF | {"game": "CartPole-v1", "regime": "mini", "steps_per_iteration": 400, "keep_weights": True}
     file, runs = (
@@ -197,6 +199,7 @@ def test_der_with_resets_is_swept_against_the_baseline_and_survives_a_kill(tmp_p
     }
 
 
+@pytest.mark.slow
 def test_a_wrapped_environment_trains_and_plays_again_from_its_stored_code(tmp_path):
     papermill(NOTEBOOKS / "examples" / "wrapped_environment.ipynb", tmp_path, BRIEF | {"noise": "5e-1"})
     (folder,) = run_folders(tmp_path / "runs")
@@ -209,6 +212,7 @@ def test_a_wrapped_environment_trains_and_plays_again_from_its_stored_code(tmp_p
     assert (tmp_path / "game.gif").read_bytes().startswith(b"GIF")
 
 
+@pytest.mark.slow
 def test_stable_baselines3s_ppo_is_swept_into_thc(tmp_path):
     grid = {"env_id": ["CartPole-v1", "Acrobot-v1"], "seed": [0, 1]}
     file = example(

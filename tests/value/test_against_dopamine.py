@@ -22,13 +22,14 @@ HELPER = Path(__file__).parents[1] / "helpers" / "dopamine_updates.py"
 @pytest.mark.parametrize("name", ["der", "drq_eps"])
 def test_three_updates_equal_dopamines(name, need, tmp_path):
     need(python := os.environ.get("DOPAMINE"), "the Python of an environment that has Dopamine, in DOPAMINE")
-    agent = train(begin(ValueConfig.parse({"agent": name, "game": "Asterix", "device": "cpu"})), 600).agent
+    agent = train(begin(ValueConfig.parse({"agent": name, "game": "Asterix", "device": "cpu"})), 1500).agent
     start = {key: tensor.numpy().copy() for key, tensor in agent.online.state_dict().items()}
     torch.manual_seed(0)
     draws, batches = [], []
     for _ in range(3):
         uniform, normal = torch.rand_like(agent.uniform), torch.randn_like(agent.normal)
         indices, weights = agent.replay.sample(uniform[0])[0], torch.rand(32) if name == "der" else None
+        indices[0] = agent.replay.batch(torch.arange(len(agent.replay))).discount_t.argmin()  # a lost life
         stacks, a_tm1, r_t, discount_t = agent.replay.batch(indices)
         if name == "drq_eps":  # Dopamine gets the images after our augmentation, which its full Rainbow agent lacks
             stacks = 255 * augment(stacks, agent.observations, uniform[1:].flatten(0, 1), normal.flatten())

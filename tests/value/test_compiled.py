@@ -221,6 +221,7 @@ def test_a_resumed_run_of_full_size_equals_an_unbroken_one(tmp_path, agent):
     torch.testing.assert_close(resumed.agent.online.state_dict(), whole.agent.online.state_dict(), rtol=0, atol=0)
 
 
+@pytest.mark.slow
 def test_processes_that_compile_at_once_leave_one_version_of_each_kernel_and_others_reuse_it(tmp_path):
     script = (
         "import sys; from helpers.studies import ValueConfig, begin, train\n"

@@ -8,7 +8,7 @@ from helpers.toys import Clock, Cue
 
 from retune.config import EXECUTION
 from retune.errors import ConfigError
-from retune.notebook.monitor import curves
+from retune.notebook.live_curves import curves
 from retune.value.agent import exploration
 from retune.value.config import ValueConfig
 from retune.value.replay import Replay
@@ -46,6 +46,7 @@ CHANGES = {
 }  # fmt: skip
 
 
+@pytest.mark.slow
 def test_every_parameter_changes_the_run_and_nothing_else_does():
     assert CHANGES.keys() == ValueConfig.parameters().keys() - EXECUTION - {"regime", "agent_name", "loss"}
     base = {"game": "MsPacman", "steps_per_iteration": 90, "max_episode_steps": 90, "min_replay_history": 160}
@@ -181,6 +182,7 @@ def test_network_loss_and_replay_can_each_be_replaced():
 
 
 @pytest.mark.parametrize("agent", ["der", "drq_eps"])
+@pytest.mark.slow
 def test_it_learns_cartpole_with_its_defaults(agent):
     """params/small-environments.yaml has the whole check, with five seeds and Acrobot."""
     run = begin(ValueConfig.parse({"agent": agent, "game": "CartPole-v1", "regime": "mini", "iterations": 30}))

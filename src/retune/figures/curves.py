@@ -60,7 +60,7 @@ def draw_finals(axes: Axes, finals: pd.DataFrame, look: Looks) -> None:
         axes.plot(place, row.estimate, "D" if row.is_default else "o", color=colour, markersize=4)
     crowded = len(values) * (max(map(len, values)) + 1) > 15 * axes.bbox.width / axes.figure.dpi
     slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if crowded else {}
-    axes.set_xticks(range(len(values)), values, **slant)
+    axes.set_xticks(range(len(values)), [""] if values == [LONE[1]] else values, **slant)
     axes.set(xlim=(-0.6, len(values) - 0.4), xlabel=titled("hyperparameter", finals["hyperparameter"].iloc[0]))
 
 

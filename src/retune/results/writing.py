@@ -63,7 +63,7 @@ def as_markdown(table: pd.DataFrame) -> str:
 
 
 def as_latex(table: pd.DataFrame) -> str:
-    """A tabular for the booktabs package."""
+    """A tabular for the booktabs package. Some letters, such as ą, also need the T1 font encoding."""
 
     def line(cells: list[str]) -> str:
         texts = (

@@ -39,7 +39,7 @@ class Estimate:
 
 def remember_speeds(kind: str, speeds: dict[str, float]) -> None:
     """Have later estimates use what a benchmark measured on this machine."""
-    write_json(cache_dir() / f"speeds-{kind}.json", speeds)
+    write_json(cache_dir() / f"speeds-{kind}.json", _speeds(kind) | speeds)
 
 
 @cache

@@ -42,7 +42,7 @@ _ONLY_IN_ATARI = ("sticky_actions", "training_noops")
 _ROW_BYTES = 12 * 8  # a transition's row and its priority
 _TYPICAL_EPISODE = 1000  # steps, in Atari
 # The default agent in Atari: the multiplications of its convolutions, the numbers in its maps, and its dense weights.
-_USUAL_PRODUCTS, _USUAL_MAPS, _USUAL_DENSE = 12_039_168, 57_824, 7744 * 512
+_USUAL_PRODUCTS, _USUAL_MAPS, _USUAL_DENSE = 12_038_144, 57_824, 7744 * 512
 _NORMALISED = 1.8  # times as long, for convolutions that are normalised
 _SMALL_STEP = 0.02  # a step with a small network, as a share of the default agent's
 

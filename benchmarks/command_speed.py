@@ -1,0 +1,159 @@
+"""The commands and the readers, each on a small and a large input, and a sweep's fixed cost for each run."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+from turns import peak_bytes
+
+from retune.files import PARAMS
+from retune.runs.description import Description, Result
+from retune.runs.events import EventFile
+from retune.sweeps.plan import plan
+
+SMALL, LARGE, START_UP = 5, 60, 3  # the goals, in seconds
+_LOCAL = "RETUNE_PUBLISHED_DIR" in os.environ  # only then can a command go without its cache, and download nothing
+
+
+class Command(NamedTuple):
+    name: str
+    goal: float
+    measure: Callable[[], tuple[float, int]]  # its seconds, and its peak memory in bytes
+
+
+def timed(*arguments: object) -> tuple[float, int]:
+    """An argument that is a function makes an input, before the clock starts."""
+    words = [str(argument() if callable(argument) else argument) for argument in arguments]
+    cold = {"RETUNE_CACHE_DIR": f"cache-{time.time_ns()}"} if words[0] in ("thc", "site") and _LOCAL else {}
+    started = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "retune", *words], stdout=subprocess.DEVNULL, env=os.environ | cold
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"retune {' '.join(words)} failed")
+    return time.perf_counter() - started, peak_bytes(usage)
+
+
+def start_up() -> tuple[float, int]:
+    """The time from the end of one run of two updates to the end of the next."""
+    brief = {"iterations": 1, "steps_per_iteration": 22, "max_episode_steps": 22, "min_replay_history": 20}
+    sweep = {"notebook": "train_value_agent", "fixed": brief | {"eval_episodes": 0}, "grid": {"seed": [0, 1, 2, 3]}}
+    Path("brief.yaml").write_text(json.dumps(sweep))
+    _, peak = timed("sweep", "brief.yaml", "--runs", "brief", "--workers", 1)
+    return float(np.median(np.diff(sorted(done.stat().st_mtime for done in Path("brief").glob("*/done"))))), peak
+
+
+@cache
+def stored_runs(count: int) -> Path:
+    """The first runs of Table 2's grid, with made-up scores."""
+    runs, rng = Path(f"runs-{count}"), np.random.default_rng(0)
+    for config in plan(
+        PARAMS / "consistency" / "table-2.yaml", runs, None if count > 1000 else {"game": "Pong"}
+    ).configs[:count]:
+        (folder := runs / config.name).mkdir(parents=True)
+        (folder / "run.json").write_text(Description.of(config).model_dump_json())
+        result = Result(scores=rng.random(config.iterations).tolist(), evaluation=[0.0] * 100, steps=1, seconds=1)
+        (folder / "result.json").write_text(result.model_dump_json())
+        for empty in ("episodes.csv.gz", "done"):
+            (folder / empty).touch()
+    return runs
+
+
+def logs(kind: str, runs: int) -> Path:
+    """Runs of 10,000 returns each. Writing one takes up to a second, so the others are copies of it."""
+    rng, root = np.random.default_rng(0), Path(f"{kind}-{runs}")
+    lengths, returns = rng.integers(10, 200, 10_000), rng.random(10_000)
+    (first := Path(f"{root}-first")).mkdir()
+    if kind == "TensorBoard":
+        points = zip(lengths.cumsum().tolist(), returns.tolist(), strict=True)
+        EventFile(first).add({"step": step, "charts/episodic_return": score} for step, score in points)
+    elif kind == "Stable-Baselines3":
+        episodes = pd.DataFrame({"r": returns, "l": lengths, "t": range(10_000)})
+        (first / "0.monitor.csv").write_text('#{"t_start": 0}\n' + episodes.to_csv(index=False))
+    else:
+        progress = pd.DataFrame({"timesteps_total": lengths.cumsum(), "episode_reward_mean": returns})
+        progress.to_csv(first / "progress.csv", index=False)
+        (first / "params.json").write_text("{}")
+    for run in range(runs):
+        shutil.copytree(first, root / f"Task{run % 2}-v0" / f"lr={run // 2 % 5}" / f"seed{run // 10}")
+    return root
+
+
+@cache
+def table(suffix: str, rows: int) -> Path:
+    """Curves of 2 agents × 2 hyper-parameters × 5 values × 5 seeds, in as many environments as it takes."""
+    iterations = min(rows // 1000, 200)
+    sizes = {
+        "agent": 2,
+        "hyperparameter": 2,
+        "value": 5,
+        "env": rows // iterations // 100,
+        "seed": 5,
+        "iteration": iterations,
+    }
+    columns = dict(zip(sizes, np.indices(tuple(sizes.values()), np.int16).reshape(len(sizes), -1), strict=True))
+    for name in ("agent", "hyperparameter", "env"):
+        columns[name] = pa.array([f"{name}_{number}" for number in range(sizes[name])]).take(columns[name])
+    scores = np.random.default_rng(0).normal(size=rows)
+    made = pa.table(columns | {"step": (columns["iteration"].astype(int) + 1) * 1000, "return": scores})
+    path = Path(f"table-{rows}{suffix}")
+    writers = {
+        ".csv": lambda: pyarrow.csv.write_csv(made, path),
+        ".parquet": lambda: made.to_pandas().to_parquet(path),
+        ".xlsx": lambda: made.to_pandas().to_excel(path, index=False),
+        ".json": lambda: made.to_pandas().to_json(path, orient="records"),
+    }
+    writers[suffix]()
+    return path
+
+
+def arrays(games: int) -> Path:
+    np.savez(
+        path := Path(f"agent-{games}.npz"),
+        **{f"game{n}": np.random.default_rng(n).random((10, 200)) for n in range(games)},
+    )
+    return path
+
+
+def commands() -> Iterator[Command]:
+    """They work in the current folder."""
+
+    def case(name: str, goal: float, *arguments: object) -> Command:
+        return Command(name, goal, partial(timed, *arguments))
+
+    yield Command("start-up of a sweep's run", START_UP, start_up)
+    for name in ("advise", "thc", "sensitivity", "compare", "site"):
+        yield case(f"{name}: 1,000 rows", SMALL, name, partial(table, ".csv", 1000))
+        yield case(f"{name}: the published runs", LARGE, name, "published")
+    yield case("thc: the published runs, across agents", LARGE, "thc", "published", "--across", "agent")
+    yield case("claims: the published runs", LARGE, "claims", "published")
+    yield case("reproduce: the published Figure 3", LARGE, "reproduce", "figure-3", "--scale", "published")
+    for name, goal, file in (("16", SMALL, "figure-3-quick"), ("38,350", LARGE, "study")):
+        yield case(f"sweep --dry-run: {name} runs", goal, "sweep", PARAMS / "consistency" / f"{file}.yaml", "--dry-run")
+    for goal, count in ((SMALL, 100), (LARGE, 50_000)):
+        yield case(f"status: {count:,} runs", goal, "status", "--runs", partial(stored_runs, count))
+        yield case(f"reading {count:,} stored runs", goal, "export", partial(stored_runs, count), "-o", "out.parquet")
+    for suffix, most in {".csv": 10**7, ".parquet": 10**7, ".json": 10**6, ".xlsx": 10**5}.items():
+        for goal, rows in ((SMALL, 1000), (LARGE, most)):
+            yield case(
+                f"reading {suffix}: {rows:,} rows", goal, "export", partial(table, suffix, rows), "-o", "out.parquet"
+            )
+    for goal, games in ((SMALL, 5), (LARGE, 500)):
+        yield case(
+            f"reading .npz: {games * 2000:,} scores", goal, "export", partial(arrays, games), "-o", "out.parquet"
+        )
+    for kind in ("TensorBoard", "Stable-Baselines3", "Ray Tune"):
+        for goal, runs in ((SMALL, 20), (LARGE, 1000)):
+            yield case(f"reading {kind}: {runs:,} runs", goal, "export", partial(logs, kind, runs), "-o", "out.parquet")
