@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -32,9 +33,19 @@ class Command(NamedTuple):
     measure: Callable[[], tuple[float, int]]  # its seconds, and its peak memory in bytes
 
 
+@cache
+def _made(function: Callable[..., Path], *arguments: object) -> Path:
+    """In another process, since a command would inherit the peak memory of this one."""
+    with ProcessPoolExecutor(1) as pool:
+        return pool.submit(function, *arguments).result()
+
+
 def timed(*arguments: object) -> tuple[float, int]:
     """An argument that is a function makes an input, before the clock starts."""
-    words = [str(argument() if callable(argument) else argument) for argument in arguments]
+    words = [
+        str(_made(argument.func, *argument.args) if isinstance(argument, partial) else argument)
+        for argument in arguments
+    ]
     cold = {"RETUNE_CACHE_DIR": f"cache-{time.time_ns()}"} if words[0] in ("thc", "site") and _LOCAL else {}
     started = time.perf_counter()
     process = subprocess.Popen(
@@ -55,7 +66,6 @@ def start_up() -> tuple[float, int]:
     return float(np.median(np.diff(sorted(done.stat().st_mtime for done in Path("brief").glob("*/done"))))), peak
 
 
-@cache
 def stored_runs(count: int) -> Path:
     """The first runs of Table 2's grid, with made-up scores."""
     runs, rng = Path(f"runs-{count}"), np.random.default_rng(0)
@@ -91,7 +101,6 @@ def logs(kind: str, runs: int) -> Path:
     return root
 
 
-@cache
 def table(suffix: str, rows: int) -> Path:
     """Curves of 2 agents × 2 hyper-parameters × 5 values × 5 seeds, in as many environments as it takes."""
     iterations = min(rows // 1000, 200)
@@ -106,6 +115,7 @@ def table(suffix: str, rows: int) -> Path:
     columns = dict(zip(sizes, np.indices(tuple(sizes.values()), np.int16).reshape(len(sizes), -1), strict=True))
     for name in ("agent", "hyperparameter", "env"):
         columns[name] = pa.array([f"{name}_{number}" for number in range(sizes[name])]).take(columns[name])
+    columns["is_default"] = columns["value"] == 0
     scores = np.random.default_rng(0).normal(size=rows)
     made = pa.table(columns | {"step": (columns["iteration"].astype(int) + 1) * 1000, "return": scores})
     path = Path(f"table-{rows}{suffix}")

@@ -42,10 +42,12 @@ def upgrade_description(stored: dict[str, Any]) -> dict[str, Any]:
     return stored | setting | {"config": defaults | config, "defaults": defaults}
 
 
-def upgrade_checkpoint(stored: dict[str, Any], threads: int) -> dict[str, Any]:
+def upgrade_checkpoint(stored: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
     """For a value agent. The attention agents have a newer revision, which never continues an older run."""
     old = stored["trainer"]
     agent = old["agent"] | {name: old[name] for name in ("step", "rng", "scheduled_network", "stack")}
+    threads, normalised = config["threads"], {config["conv_normalization"], config["dense_normalization"]} != {"none"}
+    backend = "auto" if threads == 1 and config["batch_size"] >= 16 and not normalised else "torch"  # as it was then
     updates = int(np.asarray(agent["optimiser"]["count"]))
     return {
         "step": old["step"],
@@ -57,6 +59,6 @@ def upgrade_checkpoint(stored: dict[str, Any], threads: int) -> dict[str, Any]:
         "last_point": (old["step"], stored["seconds"]),
         "parts": {
             "env": old["console"],
-            "agent": agent | {"threads": threads, "backend": None, "updates": [updates, updates]},
+            "agent": agent | {"threads": threads, "backend": backend, "updates": [updates, updates]},
         },
     }

@@ -99,9 +99,7 @@ class Session(Training):
         try:
             with checkpoint.load(path) as state:
                 old = "trainer" in state
-                self.restore(
-                    format_1.upgrade_checkpoint(state, self.folder.description().config["threads"]) if old else state
-                )
+                self.restore(format_1.upgrade_checkpoint(state, self.folder.description().config) if old else state)
         except checkpoint.DamagedError as error:
             aside = path.replace(path.with_suffix(".damaged"))
             raise StorageError(

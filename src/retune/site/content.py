@@ -86,9 +86,10 @@ def _panels(curves: pd.DataFrame, by: str, split: list[str], look: dict[str, Any
     columns = {name: curves[name].to_numpy() for name in ("value", "is_default", "estimate", "low", "high", "seeds")}
     columns["x"] = times.to_numpy()
     for key, rows in sorted(curves.groupby(keys).indices.items()):
-        values = columns["value"][rows]
+        values, largest = columns["value"][rows], np.abs(columns["estimate"][rows]).max()
         series = [
-            _series({name: column[rows[values == value]] for name, column in columns.items()}) | look[key[-2]][value]
+            _series({name: column[rows[values == value]] for name, column in columns.items()}, largest)
+            | look[key[-2]][value]
             for value in ordered(values)
         ]
         ends = [np.array([one[name][-1] for name in ("estimate", "low", "high")], float).tolist() for one in series]
@@ -106,7 +107,7 @@ def _panels(curves: pd.DataFrame, by: str, split: list[str], look: dict[str, Any
     return panels
 
 
-def _series(curve: dict[str, np.ndarray]) -> dict[str, Any]:
+def _series(curve: dict[str, np.ndarray], largest: float) -> dict[str, Any]:
     value, default = curve["value"][0], bool(curve["is_default"].any())
     return {
         "value": value,
@@ -114,7 +115,7 @@ def _series(curve: dict[str, np.ndarray]) -> dict[str, Any]:
         "default": default,
         "x": curve["x"].tolist(),
         "seeds": curve["seeds"].tolist(),
-        "texts": texts(curve["estimate"], curve["low"], curve["high"]),
+        "texts": texts(curve["estimate"], curve["low"], curve["high"], largest),
     } | {name: _numbers(curve[name]) for name in ("estimate", "low", "high")}
 
 

@@ -23,9 +23,8 @@ def track(numbers: Iterable[float]) -> Callable[..., list[Mark]]:
     return mark
 
 
-def texts(estimates: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> list[str]:
-    """Each estimate with its interval, where it has one. The largest has at least four digits."""
-    largest = np.abs(estimates).max()
+def texts(estimates: np.ndarray, lows: np.ndarray, highs: np.ndarray, largest: float) -> list[str]:
+    """Each estimate with its interval, where it has one, with the decimals that give `largest` four digits."""
     form = f"z,.{max(3 - math.floor(math.log10(largest)), 0) if largest > 0 else 0}f"
     return [
         f"{estimate:{form}}" + ("" if math.isnan(low) else f" ({low:{form}} to {high:{form}})")

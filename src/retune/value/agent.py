@@ -23,6 +23,7 @@ from retune.value.observations import ATARI, Observations
 from retune.value.replay import Replay
 
 EPSILON_DECAY_STEPS = 5000
+_FEW_PRODUCTS = 1 << 22  # in a hidden layer: with fewer, waking a second thread takes longer than the work
 _EXPLODED = 1e9  # the sum of up to 100 losses, which are in units of return or nats; no game pays anything near it
 
 
@@ -57,6 +58,12 @@ class ValueAgent(Learner):
         stack = ATARI.stack if config.atari else 1
         observations = Observations.of(env.observation_space, env.action_space, stack)
         device = device or prepare(config, config.cost(observations=observations).memory_bytes)
+        if (
+            not observations.images
+            and network is QNetwork
+            and config.batch_size * config.dense_width**2 < _FEW_PRODUCTS
+        ):
+            torch.set_num_threads(1)
         self.env, self._make_network = env, network
         self.custom_network = network is not QNetwork or type(self) is not ValueAgent
         self.num_actions, self._first_action = int(env.action_space.n), int(env.action_space.start)  # type: ignore[attr-defined]
@@ -201,5 +208,6 @@ class ValueAgent(Learner):
         self.step, self._recent, self._rng.bit_generator.state = state["step"], np.array(state["stack"]), state["rng"]
         torch.set_num_threads(state["threads"])  # rounding depends on the threads and the back end, so a run keeps both
         if self.device.type == "cpu":
-            wanted = state["backend"] or "auto"  # format 1 did not record it
-            self.backend = choose_backend(wanted, self.config, self.observations, self.device, self.custom_network)
+            self.backend = choose_backend(
+                state["backend"], self.config, self.observations, self.device, self.custom_network
+            )

@@ -165,7 +165,7 @@ class ValueConfig(AgentConfig):
             products = sum(count * math.prod(layer.size) for count, layer in zip(filters, layers, strict=True))
             step_time = self._step_time(products / _USUAL_PRODUCTS, maps / _USUAL_MAPS, hidden / _USUAL_DENSE, steps)
         else:
-            step_time = _SMALL_STEP * (1 + 2 * len(layers))
+            step_time = _SMALL_STEP * (1 + 1.2 * len(layers))
         return Cost(
             memory_bytes=checkpoint + 3 * weights + 24 * maps * self.batch_size,
             checkpoint_bytes=checkpoint,
