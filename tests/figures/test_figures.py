@@ -89,7 +89,7 @@ def test_figure_4_has_one_agent_above_the_other_and_one_colour_for_the_default(t
         legend = axes.get_legend()
         assert [line.get_color() for line in legend.get_lines() if line.get_label().endswith("*")] == ["#000000"]
         assert not any(legend.get_window_extent().overlaps(other.bbox) for other in drawing.figure.axes)
-    assert all(words in texts(drawing) for words in ("Batch size", "ends at 400k frames"))
+    assert all(words in texts(drawing) for words in ("Batch size", "100k steps are 400k frames"))
 
 
 def test_another_agent_beside_der_puts_both_in_agent_steps(tmp_path):

@@ -17,7 +17,8 @@ from retune.watch import best_agent
 def test_the_explorer_narrows_its_menus_and_says_what_is_wrong(published_dir):
     explorer = Explorer("bundled")
     explorer.menus["agent"].value = "drq_eps"
-    assert explorer.menus["game"].options == ("Alien", "Breakout", "DemonAttack")
+    explorer.menus["hyperparameter"].value = "none"
+    assert explorer.menus["game"].options == ("Breakout",)
     assert [type(part).__name__ for part in explorer.view.children] == ["HTML", "Image", "Image", "Image"]
     explorer.source.value = "<absent>"
     assert f"no file or folder {Path.cwd()}/&lt;absent&gt;" in explorer.view.children[0].value

@@ -11,7 +11,7 @@ from helpers.studies import TINY, TINY_ATTENTION, table_of
 
 from retune.catalogue import FIGURES
 from retune.families import FAMILIES
-from retune.files import KIT, NOTEBOOKS
+from retune.files import BUNDLED, KIT, NOTEBOOKS
 from retune.notebook_code import Code, read_cells
 from retune.runs.folder import run_folders
 from retune.sweeps.execute import NotebookError, execute
@@ -25,7 +25,7 @@ ALL = sorted(
 EXAMPLES = ["examples/der_with_resets", "examples/wrapped_environment", "examples/ppo"]
 # Each analysis notebook, its parameters, and something that it must show.
 ANALYSES = {
-    "compare": ({"source": "bundled", "agents": "der", "draws": 50}, "Which agent is better"),
+    "compare": ({"source": str(next(BUNDLED.glob("der-Asterix-s0-*"))), "draws": 50}, "Which agent is better"),
     "consistency/thc": ({"shuffles": 0}, "Across games the mean THC is 0.51"),
     "consistency/regimes": ({"hyperparameter": "discount"}, "Optimality gap"),
     "consistency/curves": (FIGURES[6].parameters | FIGURES[6].ready, "weight_decay"),

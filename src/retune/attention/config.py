@@ -10,7 +10,7 @@ from retune.errors import nearest
 from retune.games import rom_ids
 
 _ROLLOUT_STEP_BYTES = 3_000_000  # what one frame's activations and their gradients take
-_ON_TOP = 2.5  # times as long, with the ConvLSTM on the last convolution's 256 channels
+_ON_TOP = 3.0  # times as long, with the ConvLSTM on the last convolution's 256 channels
 
 
 class AttentionConfig(AgentConfig):

@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
 from retune.figures.drawing import Drawing, finish
-from retune.figures.style import looks, page, shared_legend, span, styled, titled
+from retune.figures.style import count_axis, looks, page, shared_legend, span, styled, titled
 from retune.stats.contest import Contest
 
 
@@ -51,6 +51,8 @@ def keep(
             spine.set(linewidth=0.6, position=("outward", 0))
         for line in axes.lines:
             line.set(linewidth=1.2, markersize=3)
+        if column == "step":
+            count_axis(axes, axes.get_xlabel())
         if column == "metric":
             axes.set_yticks(axes.get_yticks(), [titled("agent", tick.get_text()) for tick in axes.get_yticklabels()])
     figure.set_figwidth(page(1, column=column != "metric" or len(places) == 1).get_figwidth())

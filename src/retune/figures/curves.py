@@ -84,7 +84,7 @@ def value_looks(sweep: pd.DataFrame) -> Looks:
 def _about_time(curves: pd.DataFrame) -> str:
     if curves["iteration"].nunique() == 1 or time_axis(curves)[1] != "Frames":
         return ""
-    return "An agent step is 4 frames" + ", so the 100k regime ends at 400k frames" * ("100k" in set(curves["regime"]))
+    return "An agent step is 4 frames" + ", so 100k steps are 400k frames" * ("100k" in set(curves["regime"]))
 
 
 def _entries(table: pd.DataFrame, column: str, wanted: Sequence[str] | None) -> list[str]:

@@ -66,10 +66,12 @@ def _looks(panels: list[pd.DataFrame]) -> Looks:
 
 def _panel(axes: Axes, rows: pd.DataFrame, names: list[str], look: Looks, inches: float) -> None:
     series = ordered(rows["series"])
-    height = 0.8 / len(series)
-    for slot, name in enumerate(series):
+    slots = rows["series"].map(series.index).groupby(rows["hyperparameter"])
+    height = 0.8 / slots.size().max()
+    centres = rows["hyperparameter"].map(names.index) + height * ((slots.transform("size") + 1) / 2 - slots.rank())
+    for name in series:
         part = rows[rows["series"] == name]
-        y = part["hyperparameter"].map(names.index) + 0.4 - height * (slot + 0.5)
+        y = centres[part.index]
         known, colour = part["thc"].notna(), look[name]["facecolor"]
         axes.barh(y[known], part["thc"][known], height, linewidth=0, **look[name])
         for places, marker, ink in ((y[part["thc"] == 0], "o", colour), (y[~known], "x", GREY)):

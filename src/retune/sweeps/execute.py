@@ -20,11 +20,21 @@ class NotebookError(RetuneError):
     """A cell failed, or the kernel died."""
 
 
+class _Kernel(AsyncKernelManager):
+    """Keeps its client, whose sockets papermill leaves open when it is handed a kernel."""
+
+    connected: Any = None
+
+    def client(self, **options: Any) -> Any:
+        self.connected = super().client(**options)
+        return self.connected
+
+
 def execute(notebook: Path, parameters: Mapping[str, Any], executed: Path) -> nbformat.NotebookNode:
     """Run a notebook in the current folder. Its copy with the outputs is saved whole, also when a cell fails."""
     with tempfile.TemporaryDirectory(prefix="retune-", dir="/tmp") as scratch:  # a socket's path must be short
         output = Path(scratch, "executed.ipynb")
-        kernel = AsyncKernelManager(
+        kernel = _Kernel(
             kernel_name="python3",
             kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),  # not one that the user has registered
             transport="ipc",  # kernels that start side by side race for TCP ports
@@ -48,6 +58,8 @@ def execute(notebook: Path, parameters: Mapping[str, Any], executed: Path) -> nb
         except RuntimeError as error:
             raise NotebookError(f"The kernel was killed, perhaps for lack of memory ({error}).") from None
         finally:
+            if kernel.connected:
+                kernel.connected.stop_channels()
             if kernel.has_kernel:
                 run_sync(kernel.shutdown_kernel)(now=True)
             if output.exists():
