@@ -31,7 +31,7 @@ class ParallelEnvs:
             workers.append(context.Process(target=_serve, args=(theirs, self._pipes, make_env, seeds[group].tolist())))
             workers[-1].start()
             theirs.close()
-        self.close = Finalize(self, _end, [workers], exitpriority=0)  # also when this object or this process ends
+        Finalize(self, _end, [workers], exitpriority=0)  # when this object or this process ends
         self._own = [ResumableEnv(make_env, own) for own in seeds[self._groups[0]].tolist()]
         self.first = self._own[0]
         self.wrapped, self.random_score = self.first.wrapped, self.first.random_score

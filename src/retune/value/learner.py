@@ -58,8 +58,12 @@ class Learner:
         self._loss_sum = torch.zeros((), dtype=torch.float64, device=device)
         self._summed = 0  # the updates that were over when `metrics` last read that sum
         self._gradients: Sequence[Gradient] = ()
-        self._act = Graphed(self._choose, device, graphs)
-        self._update = Graphed(self.update, device, graphs, lambda: self.optimiser.settings)
+        self._act = Graphed(self._choose, device, graphs, lambda: self.online)
+        self._update = Graphed(self.update, device, graphs, self._recorded)
+
+    def _recorded(self) -> tuple[object, ...]:
+        """What a replay of the update would not notice being changed."""
+        return self.optimiser, self.optimiser.settings, self.loss, self.online, self.target
 
     def q_values(self, outputs: Tensor) -> Tensor:
         """From a network's outputs to expected returns, [B, actions]."""
