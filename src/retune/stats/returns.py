@@ -78,7 +78,7 @@ def against_baselines(games: pd.DataFrame) -> pd.DataFrame:
 
 def returns_reading(summary: pd.DataFrame) -> Reading:
     """One seed of each agent says nothing about their methods, so it gets no test and no word on the paper's."""
-    mean = "{:,.1f}" if summary["better_mean"].abs().max() < 20 else "{:,.0f}"
+    mean = "{:,.1f}" if summary["better_mean"].abs().min() < 20 else "{:,.0f}"
     cells = {
         "Median": show(summary, mean, "median"),
         "Paper's median": show(summary, "{:,.0f}", "paper_median"),
