@@ -40,7 +40,7 @@ class A2CAgent:
         device: torch.device | None = None,
     ) -> None:
         self.config, self.loss, self.env, self._make_network = config, loss, envs.first, network
-        self.device = device = device or prepare(config, config.cost().memory_bytes)
+        self.device = device = device or prepare(config, config.expected.memory_bytes)
         self.num_actions = int(self.env.action_space.n)  # type: ignore[attr-defined]
         self.custom_network = network is not AttentionNetwork or type(self) is not A2CAgent
         self.network = self.new_network("weights")

@@ -23,8 +23,8 @@ def scores_figure(runs: AttentionRuns, title: str | None = "Training curves and 
     if summary.empty:
         raise DataError("These runs played no test games: their eval_episodes is 0.")
     colours = dict(zip(summary["agent"].unique(), itertools.cycle(palette()), strict=False))
-    names, cells = summary["game"].unique(), returns_reading(summary).table
-    plots, lines = 1.9 if len(names) == 1 else 3.4, 0.16 * (len(cells) + 1)
+    names, reading = summary["game"].unique(), returns_reading(summary)
+    plots, lines = 1.9 if len(names) == 1 else 3.4, 0.16 * (len(reading.table) + 1)
     figure = page(plots + lines)
     halves = figure.add_gridspec(2, 1, height_ratios=[plots, lines])
     above, below = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
@@ -37,12 +37,12 @@ def scores_figure(runs: AttentionRuns, title: str | None = "Training curves and 
         count_axis(training, "Agent steps")
         training.set(title=game, ylabel="Mean of the last 50 games", xlim=(0, None))
         _boxes(test, trained[trained["game"] == game], colours)
-    _table(below.subplots(), cells)
+    _table(below.subplots(), reading.table)
     shared_legend(figure, [Line2D([], [], color=colour, linewidth=2, label=agent) for agent, colour in colours.items()])
     facts = f"{span(summary['seeds'], 'seed')}, with {span(summary['games'] // summary['seeds'], 'test game')} each"
     thin = "A thin line is one seed" * int(summary["seeds"].max() > 1)
     numbers = pd.concat({"curves": curves, "test games": trained, "summary": summary}, names=["panel"]).reset_index(0)
-    return finish(figure, numbers, title, curves.attrs, facts, thin, *returns_reading(summary).answers)
+    return finish(figure, numbers, title, curves.attrs, facts, thin, *reading.answers)
 
 
 def _boxes(axes: Axes, games: pd.DataFrame, colours: dict[str, str]) -> None:
