@@ -46,7 +46,7 @@ def thc_bars(
     facts = [
         "A high THC means that the values rank differently from one setting to the next",
         "A bar that ends before its black tick could be seed noise alone" * int(everything["noise_95"].notna().any()),
-        "A dot is a THC of 0" * int((everything["thc"] == 0).any()),
+        "A dot marks a THC of zero" * int((everything["thc"] == 0).any()),
         "A cross marks what is not comparable or is left out" * int(everything["thc"].isna().any()),
         f"{span(seeds, 'seed')} for each value and game" if len(seeds) else "",
     ]
