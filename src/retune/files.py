@@ -15,6 +15,8 @@ KIT = PACKAGE / "kit" if (PACKAGE / "kit").is_dir() else PACKAGE.parents[1]  # a
 NOTEBOOKS = KIT / "notebooks"
 PARAMS = KIT / "params"
 BUNDLED = PACKAGE / "bundled"
+FIGURE_ENDINGS = (".png", ".pdf", ".csv", "-print.pdf", "-caption.txt")  # of the files that a figure is saved as
+TABLE_ENDINGS = (".md", ".tex")
 NOTEBOOK_FOLDER = "RETUNE_NOTEBOOK_FOLDER"  # `retune lab` tells each kernel where its notebook is
 
 

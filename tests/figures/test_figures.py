@@ -12,12 +12,13 @@ from retune.attention.geometry import centres
 from retune.errors import DataError
 from retune.figures.attention_maps import attention_maps, export_film, overlay
 from retune.figures.curves import aggregate_figure, learning_curves
+from retune.figures.gains import gain_bars
 from retune.figures.heads import head_counts_figure, scores_figure
 from retune.figures.thc import thc_bars
 from retune.results import load
 from retune.results.attention import attention_runs
 from retune.results.recording import Recording
-from retune.stats import thc
+from retune.stats import advise, thc
 
 
 def texts(drawing):
@@ -75,6 +76,20 @@ def test_a_colour_is_one_series_in_all_of_figure_1():
     drawing = thc_bars([thc(pd.concat(tables), across, shuffles=0) for across in ("agent", "regime", "game")])
     colours = [patch.get_facecolor() for axes in drawing.figure.axes for patch in axes.get_legend().get_patches()]
     assert len(set(colours)) == len(colours) == 8
+
+
+def test_the_settings_of_a_grid_are_in_numeric_order_in_every_figure():
+    rng, grid = np.random.default_rng(0), itertools.product("ab", [256, 64, 8], [1, 2], range(3))
+    runs = pd.DataFrame(grid, columns=["game", "width", "rate", "seed"]).assign(score=rng.normal(size=36))
+    table = load(runs, parameters=["width", "rate"]).query("hyperparameter == 'rate'")
+    wanted = ["width = 8", "width = 64", "width = 256"]
+    legend = thc_bars([thc(table, shuffles=0)]).figure.axes[0].get_legend()
+    legend.figure.draw_without_rendering()
+    ranked = sorted(legend.texts, key=lambda text: (-round(text.get_window_extent().y0), text.get_window_extent().x0))
+    assert [text.get_text() for text in ranked if "width" in text.get_text()] == wanted
+    for drawing in (gain_bars(advise(table)), aggregate_figure(table), learning_curves(table, games=["a"])):
+        titles = " ".join(axes.get_title() for axes in drawing.figure.axes)
+        assert re.findall(r"width = \d+", titles) == wanted
 
 
 def test_figure_4_has_one_agent_above_the_other_and_one_colour_for_the_default(tmp_path):

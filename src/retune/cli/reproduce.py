@@ -10,11 +10,11 @@ from retune.catalogue import PaperFigure, find
 from retune.cli.batches import Runs, train
 from retune.cli.output import console
 from retune.errors import ConfigError
-from retune.files import BUNDLED, NOTEBOOKS, PARAMS
+from retune.files import BUNDLED, FIGURE_ENDINGS, NOTEBOOKS, PARAMS, TABLE_ENDINGS
 from retune.runs.folder import run_folders
 from retune.sweeps.plan import plan
 
-_MADE = (".png", ".pdf", ".csv", "-print.pdf", "-caption.txt", ".md", ".tex", ".ipynb")
+_MADE = (*FIGURE_ENDINGS, *TABLE_ENDINGS, ".ipynb")
 Out = Annotated[Path, typer.Option("--out", help="The folder for what is made.", metavar="DIR")]
 
 

@@ -15,6 +15,7 @@ from matplotlib.text import Text
 
 from retune.figures.drawing import Drawing, finish
 from retune.figures.style import count_axis, looks, page, shared_legend, span, styled, titled
+from retune.results.table import UNNAMED
 from retune.stats.contest import Contest
 
 
@@ -86,6 +87,6 @@ def keep(
         "95% stratified bootstrap intervals" * (max(runs) > 1),
         "One run gives no interval" * (min(runs) == 1),
     ]
-    regime = f" ({contest.regime})" * (contest.regime != "all")
+    regime = f" ({contest.regime})" * (contest.regime != UNNAMED)
     drawing = finish(figure, numbers, title + regime, {"source": contest.source}, *facts)
     return drawing.save(folder, "-".join(re.findall(r"\w+", f"{name} {title.lower()}{regime}")))

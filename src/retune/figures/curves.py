@@ -27,7 +27,17 @@ from retune.figures.style import (
     titled,
 )
 from retune.results.normalise import Reference, scale_for
-from retune.results.table import LONE, final_scores, ordered, score_axis, spelt_as, splitting_columns, time_axis
+from retune.results.table import (
+    LONE,
+    UNNAMED,
+    final_scores,
+    ordered,
+    ordered_groups,
+    score_axis,
+    spelt_as,
+    splitting_columns,
+    time_axis,
+)
 from retune.stats.curves import aggregate_curves, game_curves
 
 _MOST_PANELS = 120
@@ -116,7 +126,7 @@ def learning_curves(
         )
     curves = game_curves(chosen)
     keys = ["agent", *(["regime"] if curves["regime"].nunique() > 1 else []), *splitting_columns(chosen)]
-    rows = sorted(curves.groupby(keys), key=lambda group: entries["agent"].index(group[0][0]))
+    rows = sorted(ordered_groups(curves, keys), key=lambda group: entries["agent"].index(group[0][0]))
     omitted = f"The first {most_rows} of {len(rows)} settings" * (len(rows) > (most_rows or len(rows)))
     rows = rows[:most_rows]
     columns = [(name, game) for name in entries["hyperparameter"] for game in entries["game"]]
@@ -141,8 +151,8 @@ def learning_curves(
     if not several and columns[0][0] != LONE[0]:
         shared_legend(figure, value_handles(curves, look[columns[0][0]]), titled("hyperparameter", columns[0][0]))
     starred = "A star marks the default" * bool(several and curves["is_default"].any())
-    where = f"In {entries['game'][0]}" * (several and len(entries["game"]) == 1 and entries["game"] != ["all"])
-    regimes = f"Regime: {', '.join(ordered(curves['regime']))}" if set(curves["regime"]) != {"all"} else ""
+    where = f"In {entries['game'][0]}" * (several and len(entries["game"]) == 1 and entries["game"] != [UNNAMED])
+    regimes = f"Regime: {', '.join(ordered(curves['regime']))}" if set(curves["regime"]) != {UNNAMED} else ""
     seeds = (
         f"Mean of {span(curves['seeds'], 'seed')}, with its 95% bootstrap interval"
         if curves["seeds"].max() > 1
@@ -168,9 +178,9 @@ def aggregate_figure(
     if curves.empty:
         raise DataError("No game has runs of every value, so there is nothing to aggregate.")
     keys = [*(["agent"] if curves["agent"].nunique() > 1 else []), "regime", *splitting_columns(table)]
-    panels, tall = curves.groupby(keys), 1 + (curves["iteration"].nunique() > 1)
-    figure = page(1.8 * tall, column=panels.ngroups == 1)
-    grid = figure.subplots(tall, panels.ngroups, squeeze=False)
+    panels, tall = ordered_groups(curves, keys), 1 + (curves["iteration"].nunique() > 1)
+    figure = page(1.8 * tall, column=len(panels) == 1)
+    grid = figure.subplots(tall, len(panels), squeeze=False)
     for column, (key, part) in zip(grid.T, panels, strict=True):
         if tall == 2:
             draw_values(column[0], part, look, curves)

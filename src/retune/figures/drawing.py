@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
 from retune.figures.style import styled
-from retune.files import atomic, write_text
+from retune.files import FIGURE_ENDINGS, atomic, write_text
 from retune.results.writing import write_table
 
 _MARGIN = 0.1  # inches, on a screen
@@ -30,9 +30,7 @@ class Drawing:
     @styled()
     def save(self, folder: str | Path, name: str) -> "Drawing":
         """NAME.png and NAME.pdf to look at, NAME.csv, and for a paper NAME-print.pdf and NAME-caption.txt."""
-        png, pdf, numbers, printed, caption = (
-            Path(folder, name + ending) for ending in (".png", ".pdf", ".csv", "-print.pdf", "-caption.txt")
-        )
+        png, pdf, numbers, printed, caption = (Path(folder, name + ending) for ending in FIGURE_ENDINGS)
         with atomic(printed) as scratch:
             self.figure.savefig(scratch, dpi=300, bbox_inches=self.figure.bbox_inches.frozen())
         for path in (png, pdf):

@@ -1,12 +1,11 @@
 """What changing a default once gains, beside what retuning gains."""
 
-import numpy as np
 import pandas as pd
 from matplotlib.patches import Patch
 
 from retune.errors import DataError
 from retune.figures.drawing import Drawing, finish
-from retune.figures.style import joined, looks, page, shared_legend, span, styled
+from retune.figures.style import looks, page, setting_names, shared_legend, span, styled
 from retune.spelling import readable
 from retune.stats.report import telling_columns
 
@@ -19,8 +18,7 @@ def gain_bars(advice: pd.DataFrame, title: str | None = "What tuning gains") -> 
     rows = advice.dropna(subset=_GAINS, how="all")
     if rows.empty:
         raise DataError("These runs give no gains to draw. That takes two values and two seeds.")
-    telling, look = telling_columns(rows), looks(_GAINS)
-    panels = rows.groupby(np.array([joined(telling, row) for row in rows[telling].to_numpy()]))
+    panels, look = rows.groupby(setting_names(rows[telling_columns(rows)]), observed=True), looks(_GAINS)
     names = list(rows[_GAINS].sum(axis=1).groupby(rows["hyperparameter"]).mean().sort_values().index)
     figure = page(0.7 + 0.19 * max(len(names), 3), column=panels.ngroups == 1)
     grid = figure.subplots(1, panels.ngroups, sharex=True, sharey=True, squeeze=False)[0]

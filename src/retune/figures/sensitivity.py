@@ -5,7 +5,7 @@ from matplotlib.lines import Line2D
 
 from retune.errors import DataError
 from retune.figures.drawing import Drawing, finish
-from retune.figures.style import GREY, joined, looks, page, shared_legend, span, styled
+from retune.figures.style import GREY, looks, page, setting_names, shared_legend, span, styled
 
 _MARKERS = {"-": "o", "--": "s", ":": "^", "-.": "D"}
 
@@ -21,7 +21,7 @@ def sensitivity_plane(result: pd.DataFrame, title: str | None = "Performance aga
         for name in rows.columns[: rows.columns.get_loc("per_setting")]
         if name == "agent" or rows[name].nunique() > 1
     ]
-    names = [joined(fixed, row) or "All runs" for row in rows[fixed].to_numpy()]
+    names = setting_names(rows[fixed], "All runs")
     figure, look, handles = page(2.3, column=True), looks(names), []
     axes = figure.subplots()
     for name, row in zip(names, rows.itertuples(), strict=True):

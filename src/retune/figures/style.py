@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import matplotlib as mpl
+import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -13,7 +14,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from matplotlib.transforms import offset_copy
 
 from retune.figures.palette import PALETTE
-from retune.results.table import LONE, UNNAMED, ordered
+from retune.results.table import LONE, PLACEHOLDERS, ordered, setting_order
 from retune.spelling import AGENT_TITLES, readable
 
 Looks = dict[Any, dict[str, Any]]  # from a value to the colour and the dashes of its lines
@@ -72,7 +73,8 @@ def looks(values: Iterable[Any], defaults: Iterable[Any] = ()) -> Looks:
 
     If there is one default, it has the colour of the text, whatever the hyper-parameter.
     """
-    values, defaults, ink = ordered(values), set(defaults), mpl.colors.to_hex(mpl.rcParams["text.color"])
+    values = list(values.categories) if isinstance(values, pd.Categorical) else ordered(values)
+    defaults, ink = set(defaults), mpl.colors.to_hex(mpl.rcParams["text.color"])
     marked = {value: {"color": ink, "linestyle": "-"} for value in defaults if len(defaults) == 1 < len(values)}
     colours = [colour for colour in palette() if not marked or colour != ink] or [GREY]
     styles = itertools.cycle({"color": colour, "linestyle": dash} for dash in _DASHES for colour in colours)
@@ -81,7 +83,7 @@ def looks(values: Iterable[Any], defaults: Iterable[Any] = ()) -> Looks:
 
 def titled(column: str, entry: object) -> str:
     """An entry of a column, as a reader should see it. A placeholder such as `all` is empty."""
-    if entry in ("", UNNAMED) or (column, entry) == ("hyperparameter", LONE[0]):
+    if entry in PLACEHOLDERS or (column, entry) == ("hyperparameter", LONE[0]):
         return ""
     if column == "agent":
         return AGENT_TITLES.get(str(entry), str(entry))
@@ -93,6 +95,13 @@ def titled(column: str, entry: object) -> str:
 def joined(columns: Iterable[str], entries: Iterable[object]) -> str:
     """Such as `DER, 40M`."""
     return ", ".join(filter(None, map(titled, columns, entries)))
+
+
+def setting_names(settings: pd.DataFrame, otherwise: str = "") -> pd.Categorical:
+    """Each row's entries, joined. Its categories have `Batch size = 64` before `Batch size = 256`."""
+    rows = [tuple(row) for row in settings.to_numpy()]
+    names = {row: joined(settings, row) or otherwise for row in sorted(set(rows), key=setting_order)}
+    return pd.Categorical([names[row] for row in rows], list(dict.fromkeys(names.values())))
 
 
 def count_axis(axes: Axes, label: str) -> None:

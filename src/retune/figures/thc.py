@@ -10,8 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from retune.figures.drawing import Drawing, finish
-from retune.figures.style import GREY, Looks, joined, legend_below, page, palette, span, styled
-from retune.results.table import ordered
+from retune.figures.style import GREY, Looks, legend_below, page, palette, setting_names, span, styled
 from retune.spelling import readable
 from retune.stats.report import telling_columns
 
@@ -29,7 +28,7 @@ def thc_bars(
     numbers = []
     for report in reports:
         across, telling = report.attrs["across"], telling_columns(report)
-        rows = report.assign(across=across, series=[joined(telling, row) or "THC" for row in report[telling].values])
+        rows = report.assign(across=across, series=setting_names(report[telling], "THC"))
         skipped = rows["hyperparameter"].isin((left_out or {}).get(across, ())) & rows["thc"].notna()
         rows.loc[skipped, ["thc", "noise_median", "noise_95"]] = np.nan
         rows.loc[skipped, "note"] = "left out, as in the paper"
@@ -58,15 +57,15 @@ def thc_bars(
 
 def _looks(panels: list[pd.DataFrame]) -> Looks:
     """A series has its own colour in the whole figure. When the colours run out they come round again, hatched."""
-    series = dict.fromkeys(name for rows in reversed(panels) for name in ordered(rows["series"]))
+    series = dict.fromkeys(name for rows in reversed(panels) for name in rows["series"].cat.categories)
     colours = [colour for colour in palette() if colour != "#000000"] + _MORE_COLOURS
     styles = ({"facecolor": colour, "hatch": hatch} for hatch in (None, "////", "....") for colour in colours)
     return dict(zip(series, itertools.cycle(styles), strict=False))
 
 
 def _panel(axes: Axes, rows: pd.DataFrame, names: list[str], look: Looks, inches: float) -> None:
-    series = ordered(rows["series"])
-    slots = rows["series"].map(series.index).groupby(rows["hyperparameter"])
+    series = rows["series"].cat.categories
+    slots = rows["series"].cat.codes.groupby(rows["hyperparameter"])
     height = 0.8 / slots.size().max()
     centres = rows["hyperparameter"].map(names.index) + height * ((slots.transform("size") + 1) / 2 - slots.rank())
     for name in series:

@@ -21,6 +21,7 @@ LONE = ("none", "default")  # the hyper-parameter and value of a run that change
 DIRECTION = "lower_is_better"  # a further mark, which only a table of losses or errors has
 TOGETHER = "configuration"  # the hyper-parameter of runs that change several at once, as in a random search
 UNNAMED = "all"  # the agent, regime or game of a source that has only one
+PLACEHOLDERS = ("", UNNAMED)
 ORIGIN = {
     "revision": "1",
     "protocol": "1",
@@ -54,6 +55,16 @@ def lower_is_better(table: pd.DataFrame) -> bool:
 
 def ordered(values: Iterable[Any]) -> list[Any]:
     return sorted(set(values), key=in_order)
+
+
+def setting_order(entries: Iterable[Any]) -> list[tuple[int, float, str]]:
+    """A sort key for the entries of several columns, which puts `der, 64` before `der, 256`."""
+    return [in_order(entry) for entry in entries]
+
+
+def ordered_groups(table: pd.DataFrame, columns: list[str]) -> list[tuple[Any, pd.DataFrame]]:
+    """Like `groupby`, with numbers in numeric order."""
+    return sorted(table.groupby(columns), key=lambda group: setting_order(group[0]))
 
 
 def spelt_as(column: str, wanted: Any, present: Sequence[str]) -> str | None:
@@ -100,10 +111,15 @@ def _runs(table: pd.DataFrame) -> tuple[list[str], pd.Series]:
     return comparison, table.groupby([*comparison, "value", "seed"], sort=False).ngroup()
 
 
+def spelt_out(entries: Iterable[str]) -> str:
+    """Such as `der 40M`, without the entries that are placeholders."""
+    return " ".join(entry for entry in entries if entry not in PLACEHOLDERS)
+
+
 def _setting(agent: str, regime: str, hyperparameter: str, value: str, game: str) -> str:
     """Such as `der 40M batch_size=4 in Pong`, without the parts that are placeholders."""
     words = [agent, regime, f"{hyperparameter}={value}" * (hyperparameter != LONE[0]), f"in {game}" * (game != UNNAMED)]
-    return " ".join(word for word in words if word not in ("", UNNAMED)) or "the runs"
+    return spelt_out(words) or "the runs"
 
 
 def final_scores(table: pd.DataFrame) -> pd.DataFrame:

@@ -11,7 +11,16 @@ from retune.figures.curves import value_looks
 from retune.figures.style import joined, span, titled
 from retune.results import published, summary
 from retune.results.normalise import Reference, scale_for
-from retune.results.table import LONE, final_scores, further_columns, ordered, score_axis, splitting_columns, time_axis
+from retune.results.table import (
+    LONE,
+    final_scores,
+    further_columns,
+    ordered,
+    score_axis,
+    setting_order,
+    splitting_columns,
+    time_axis,
+)
 from retune.site.marks import rank_cells, texts, track
 from retune.stats import advise, rank_table, thc
 from retune.stats.bootstrap import METRICS
@@ -85,7 +94,7 @@ def _panels(curves: pd.DataFrame, by: str, split: list[str], look: dict[str, Any
     times, label = time_axis(curves)
     columns = {name: curves[name].to_numpy() for name in ("value", "is_default", "estimate", "low", "high", "seeds")}
     columns["x"] = times.to_numpy()
-    for key, rows in sorted(curves.groupby(keys).indices.items()):
+    for key, rows in sorted(curves.groupby(keys).indices.items(), key=lambda group: setting_order(group[0])):
         values, largest = columns["value"][rows], np.abs(columns["estimate"][rows]).max()
         series = [
             _series({name: column[rows[values == value]] for name, column in columns.items()}, largest)

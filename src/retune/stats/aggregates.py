@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from retune.results.normalise import Reference, scale_for
-from retune.results.table import UNNAMED, final_scores, further_columns, one_kind, ordered
+from retune.results.table import final_scores, further_columns, one_kind, ordered, ordered_groups, spelt_out
 from retune.stats import bootstrap
 from retune.stats.cube import as_array
 
@@ -57,7 +57,7 @@ def aggregates(
     scale = scale_for(finals, reference, normalise)
     keys = ["agent", "regime", *further_columns(table), "hyperparameter"]
     rows, notes = [], [*finals.attrs.get("notes", []), scale.note]
-    for key, sweep in scale(finals).groupby(keys):
+    for key, sweep in ordered_groups(scale(finals), keys):
         one_kind(sweep)
         sweep = shared_games(sweep, notes)
         if sweep.empty:
@@ -79,6 +79,6 @@ def shared_games(sweep: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """An aggregate over other games than its rival's would say nothing, so only games with every value count."""
     shared = sweep.groupby("game")["value"].transform("nunique") == sweep["value"].nunique()
     if not shared.all():
-        name = " ".join(word for word in sweep[["agent", "regime", "hyperparameter"]].iloc[0] if word != UNNAMED)
+        name = spelt_out(sweep[["agent", "regime", "hyperparameter"]].iloc[0])
         notes.append(f"{name} leaves out {', '.join(ordered(sweep['game'][~shared]))}, where not every value was run.")
     return sweep[shared]

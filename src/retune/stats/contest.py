@@ -9,7 +9,7 @@ import pandas as pd
 from retune.errors import DataError, some
 from retune.results.configurations import configurations, described
 from retune.results.normalise import Reference, Scale, scale_for
-from retune.results.table import LONE, ORIGIN, complete_runs, further_columns, one_kind, ordered
+from retune.results.table import LONE, ORIGIN, UNNAMED, complete_runs, further_columns, one_kind, ordered
 from retune.stats.cube import as_array
 
 _NEAR = 0.9  # two steps count as equal if the smaller is at least this share of the larger
@@ -73,7 +73,7 @@ def contests(table: pd.DataFrame, reference: Reference = None, normalise: str = 
         rows = _at_equal_steps(_in_shared_games(rows, own_notes), own_notes)
         finals = rows.groupby(["agent", "game", "seed"]).tail(1)
         scale = scale_for(finals, reference, normalise)
-        name = " and ".join(regime for regime in ordered(regimes) if regime != "all") or "all"
+        name = " and ".join(regime for regime in ordered(regimes) if regime != UNNAMED) or UNNAMED
         yield Contest(source, name, scale(rows), scale(finals), scale, [*own_notes, scale.note])
 
 

@@ -8,7 +8,7 @@ from typing import Self
 
 import pandas as pd
 
-from retune.files import write_text
+from retune.files import TABLE_ENDINGS, write_text
 from retune.results.writing import as_latex, as_markdown, as_plain
 
 
@@ -41,7 +41,7 @@ class Reading:
 
     def save(self, folder: str | Path, name: str) -> Self:
         """Write the table as NAME.md, and for the booktabs package as NAME.tex."""
-        for ending, text in ((".md", self.markdown()), (".tex", self.latex())):
+        for ending, text in zip(TABLE_ENDINGS, (self.markdown(), self.latex()), strict=True):
             write_text(Path(folder, name + ending), text + "\n")
         return self
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from retune.errors import DataError
 from retune.results.normalise import Reference
+from retune.results.table import PLACEHOLDERS
 from retune.stats.cube import IncomparableError, cube
 from retune.stats.gains import gains, per_seed
 from retune.stats.intervals import KINDS, default_kind, intervals
@@ -115,7 +116,7 @@ def held_fixed(report: pd.DataFrame) -> list[str]:
 
 def telling_columns(report: pd.DataFrame) -> list[str]:
     """The agent and the regime where they are held fixed, and the further columns that tell two rows apart."""
-    fixed = [column for column in held_fixed(report) if not report[column].isin(["all", ""]).all()]
+    fixed = [column for column in held_fixed(report) if not report[column].isin(PLACEHOLDERS).all()]
     named = [column for column in fixed if column in ("agent", "regime")]
     sweeps = report.groupby([*named, "hyperparameter"])
     return [column for column in fixed if column in named or sweeps[column].nunique().max() > 1]

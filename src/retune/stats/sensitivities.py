@@ -9,7 +9,7 @@ import pandas as pd
 from retune.errors import DataError
 from retune.results.configurations import configurations, described
 from retune.results.normalise import Reference
-from retune.results.table import ORIGIN, further_columns, one_kind
+from retune.results.table import ORIGIN, further_columns, one_kind, ordered_groups
 from retune.stats.cube import as_array
 from retune.stats.gains import gains, policies
 from retune.stats.study import Study
@@ -34,7 +34,7 @@ def sensitivity(
     """
     study = Study(table, "game", reference, normalise)
     fixed, rows = ["agent", "regime", *(name for name in further_columns(table) if name in ORIGIN)], []
-    for key, runs in study.rows.groupby(fixed):
+    for key, runs in ordered_groups(study.rows, fixed):
         one_kind(runs)
         rows.append(dict(zip(fixed, key, strict=True)) | _measure(runs.drop(columns=fixed[2:]), seed))
     if all(row.get("configurations") == 1 for row in rows):

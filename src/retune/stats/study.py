@@ -7,7 +7,7 @@ import pandas as pd
 from retune.errors import DataError, nearest, some
 from retune.results.names import meaning, parameter_name
 from retune.results.normalise import Reference, scale_for
-from retune.results.table import ORIGIN, final_scores, further_columns, one_kind
+from retune.results.table import ORIGIN, final_scores, further_columns, one_kind, ordered_groups
 
 
 class Study:
@@ -45,7 +45,7 @@ class Study:
 
     def comparisons(self) -> Iterator[tuple[dict[str, str], pd.DataFrame]]:
         keys = [*self.fixed, "hyperparameter"]
-        for key, rows in self.rows.groupby(keys):
+        for key, rows in ordered_groups(self.rows, keys):
             if key[-1] != self.across:
                 one_kind(rows)
                 yield dict(zip(keys, key, strict=True)), rows

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from retune.results.table import PLACEHOLDERS, UNNAMED, spelt_out
 from retune.stats.comparison import IMPROVEMENT
 from retune.stats.reading import Reading, interval, show
 from retune.stats.report import above_noise, held_fixed, telling_columns
@@ -52,8 +53,7 @@ def advice_reading(advice: pd.DataFrame) -> Reading:
         note=advice["note"],
     )
     answers = [
-        f"{' '.join(word for word in label if word not in ('', 'all'))}: {sentence}"
-        for label, sentence in zip(labels.to_numpy(), advice["advice"], strict=True)
+        f"{spelt_out(label)}: {sentence}" for label, sentence in zip(labels.to_numpy(), advice["advice"], strict=True)
     ]
     grid = [note for note in advice.attrs["notes"] if note.startswith(("Each hyper-parameter", "The "))]
     return Reading(
@@ -112,7 +112,7 @@ def sensitivity_reading(result: pd.DataFrame) -> Reading:
     fixed = [
         name
         for name in result.columns[: result.columns.get_loc("per_setting")]
-        if not result[name].isin(["all", ""]).all()
+        if not result[name].isin(PLACEHOLDERS).all()
     ]
     table = result[fixed].assign(
         **{name.replace("_", "-"): show(result, "{:z.3f}", name) for name in ("per_setting", "shared", "sensitivity")},
@@ -121,7 +121,7 @@ def sensitivity_reading(result: pd.DataFrame) -> Reading:
         note=result["note"],
     )
     answers = [
-        f"{' '.join(filter(None, row[fixed])) or 'All runs'}: the best shared configuration is {row['best']}."
+        f"{spelt_out(row[fixed]) or 'All runs'}: the best shared configuration is {row['best']}."
         + f" Tuning {row['tune']} in each game reaches 95% of the per-setting score." * bool(row["tune"])
         for _, row in result[result["best"] != ""].iterrows()
     ]
@@ -134,7 +134,7 @@ def sensitivity_reading(result: pd.DataFrame) -> Reading:
 
 
 def comparison_reading(result: pd.DataFrame) -> Reading:
-    fixed = ["regime"] * bool((result["regime"] != "all").any())
+    fixed = ["regime"] * bool((result["regime"] != UNNAMED).any())
     cells = result.assign(text=interval(result, "estimate", "low", "high"))
     chances, metrics = cells[cells["metric"] == IMPROVEMENT], cells[cells["metric"] != IMPROVEMENT]
     table = (
