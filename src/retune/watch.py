@@ -47,10 +47,10 @@ def trained_agents(
 
 
 def best_agent(runs_dir: str | Path = "runs") -> RunFolder:
-    """The user's longest-trained attention agent, or else the bundled one."""
+    """The user's longest-trained attention agent, or else the bundled DTDA (4H)."""
     with suppress(DataError):
         return max(trained_agents(runs_dir), key=lambda folder: folder.description().steps)
-    return trained_agents("bundled")[0]
+    return trained_agents("bundled", agent="dtda", heads=4)[0]
 
 
 def record_game(folder: RunFolder, seed: int = 0, max_steps: int = 2000, *, trust: bool = False) -> Recording:
