@@ -88,12 +88,24 @@ def table_of(means, *, seeds=5, noise=1.0, seed=0, across="game"):
     return load(pd.DataFrame(rows))
 
 
-def store(runs_dir, scores=(1.0, 2.0), *, family=ValueConfig, evaluation=(), diverged=None, extras=None, **parameters):
+def store(
+    runs_dir,
+    scores=(1.0, 2.0),
+    *,
+    family=ValueConfig,
+    evaluation=(),
+    diverged=None,
+    extras=None,
+    metrics=(),
+    **parameters,
+):
     """A finished run that was never trained."""
     config = family.parse({"runs_dir": runs_dir, "iterations": len(scores)} | parameters)
     folder = RunFolder.of(config)
     folder.describe(Description.of(config))
-    record = Record([Episode(0, 10, 10, scores[0])], list(scores), list(evaluation), diverged, extras or {})
+    record = Record(
+        [Episode(0, 10, 10, scores[0])], list(scores), list(evaluation), diverged, extras or {}, list(metrics)
+    )
     folder.write_record(record, steps=config.steps, seconds=1.0, evaluation_protocol=config.evaluation_protocol)
     folder.mark_done()
     return folder

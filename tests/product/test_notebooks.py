@@ -1,5 +1,6 @@
 """Every notebook runs from top to bottom."""
 
+import math
 import re
 import subprocess
 import sys
@@ -7,8 +8,9 @@ import sys
 import nbformat
 import pandas as pd
 import pytest
-from helpers.studies import TINY, TINY_ATTENTION, table_of
+from helpers.studies import TINY, TINY_ATTENTION, store, table_of
 
+from retune.attention.config import AttentionConfig
 from retune.catalogue import FIGURES
 from retune.families import FAMILIES
 from retune.files import BUNDLED, KIT, NOTEBOOKS
@@ -75,6 +77,27 @@ def test_an_analysis_notebook(name, tmp_path, monkeypatch, request):
         for table in tmp_path.glob("figures/*.md"):
             if (mark := f"<!-- {table.name} -->\n\n") in page.read_text():
                 assert mark + table.read_text() + "\n" in page.read_text(), "run `make notebooks`"
+
+
+@pytest.mark.slow
+def test_a_head_policy_with_even_shares_can_be_far_from_uniform(tmp_path):
+    """It starts uniform over 4 counts, and ends by tossing a coin between two of them at each step: log 4 - log 2."""
+    metrics = [{"step": step, "head_entropy": math.log(4 if step < 10 else 2)} for step in range(20)]
+    extras = {"snapshots": [{"iteration": 1, "counts": [[5, 5, 5, 5]] * 10}]}
+    for agent in ("tda", "dtda"):
+        store(
+            tmp_path / "runs",
+            family=AttentionConfig,
+            agent=agent,
+            snapshot_period=1,
+            metrics=metrics,
+            extras=extras if agent == "dtda" else {"snapshots": []},
+        )
+    parameters = {"source": str(tmp_path / "runs"), "out_dir": str(tmp_path)}
+    shown = str(execute(NOTEBOOKS / "heads" / "head_counts.ipynb", parameters, tmp_path / "out.ipynb"))
+    (row,) = (tmp_path / "head-counts-divergence.md").read_text().splitlines()[2:]
+    assert row.endswith("| DTDA (4H) | 0 | 0.00 | 0.69 | 1.39 |")
+    assert "distance from even is 0.00" in shown.replace("\\n", " ")
 
 
 def claims_of(table, folder):

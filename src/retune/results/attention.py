@@ -73,6 +73,20 @@ class AttentionRuns:
         ]
         return self._frame(["step", "full", "snapshot", "tenth", "heads", "steps"], rows)
 
+    def head_entropy(self) -> pd.DataFrame:
+        """The entropy of DTDA's head policy in nats, averaged over the training steps since the row before."""
+        rows = [
+            [
+                (run.config["heads"], point["step"], point["head_entropy"])
+                for point in record.metrics
+                if "head_entropy" in point
+            ]
+            if run.agent == "dtda"
+            else []
+            for run, record in self.runs
+        ]
+        return self._frame(["heads", "step", "entropy"], rows)
+
 
 def attention_runs(source: str | Path, runs_dir: str | Path = "runs", *, one_study: bool = True) -> AttentionRuns:
     """A source's finished TDA and DTDA runs. As one study, they may differ in agent, heads, game and seed alone."""
