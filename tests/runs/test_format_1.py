@@ -1,11 +1,15 @@
 """format-1.tar.gz has what commit 3ea5e0d wrote: runs, a checkpoint, a sweep's list and two exported tables.
 
 `unbroken` is the run of that checkpoint, as the same commit trained it without a stop.
+format-1-attention.json has the shapes of that commit's DTDA weights, which are too large to keep, and what its network
+put out for the seeded weights and frames of the last test.
 """
 
+import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import safetensors.torch
@@ -13,15 +17,16 @@ import torch
 from helpers.studies import finish, session, train
 
 from retune.agents import load_agent
-from retune.files import BUNDLED
+from retune.attention.network import Inputs
 from retune.results import load
 from retune.results.attention import attention_runs
 from retune.results.table import COLUMNS
-from retune.runs.folder import RunFolder, run_folders
+from retune.runs.folder import RunFolder
 from retune.sweeps.plan import saved_runs
 from retune.value.config import ValueConfig
 
 STOPPED, FINISHED = "der-Asterix-s0-a3545d5f0545", "der-Asterix-s1-d9b92450d921"
+ATTENTION = "dtda-Seaquest-s0-6dff47c3778a"
 
 
 @pytest.fixture
@@ -74,8 +79,25 @@ def test_a_finished_value_run_is_reused_and_its_evaluation_is_kept_apart_from_ne
 
 
 @pytest.mark.slow
-def test_old_weights_still_play(old):
-    (attention,) = [folder for folder in run_folders(BUNDLED) if folder.weights.exists()]
-    assert attention.description().revision == 1
-    assert sum(load_agent(attention.path).evaluate(4, seed=0)) / 4 > 200  # random play scores 85
+def test_a_value_agents_old_weights_still_play(old):
     assert len(load_agent(old / "runs" / FINISHED).evaluate(2)) == 2
+
+
+def test_an_attention_agents_old_weights_give_the_policy_that_they_gave_then(old):
+    then, rng = json.loads(Path(__file__).with_name("format-1-attention.json").read_text()), np.random.RandomState(0)
+    weights = {
+        name: rng.uniform(0.5, 1.5, shape) if name.endswith(("variance", "scale")) else rng.normal(0, 0.1, shape)
+        for name, shape in then["shapes"].items()
+    }
+    folder = RunFolder(old / "runs" / ATTENTION)
+    safetensors.torch.save_file({name: torch.tensor(array).half() for name, array in weights.items()}, folder.weights)
+    agent = load_agent(folder.path)
+    assert len(agent.evaluate(2)) == 2
+
+    network = agent.network.eval()
+    frames, memory = torch.tensor(rng.randint(0, 256, (3, 1, 206, 158)), dtype=torch.uint8), network.empty_memory(1)
+    for frame, number in zip(frames, torch.tensor([[2], [4], [1]]), strict=True):
+        outputs = network(Inputs(frame, r_tm1=number.float(), a_tm1=number, counts=number), memory)
+        memory = outputs.memory
+    for name, expected in then["outputs"].items():
+        assert getattr(outputs, name)[0].tolist() == pytest.approx(expected, abs=1e-3), name
