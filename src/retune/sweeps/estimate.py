@@ -7,6 +7,7 @@ from functools import cache
 from retune import machine
 from retune.config import AgentConfig, RunConfig
 from retune.files import cache_dir, read_json, write_json
+from retune.runs.folder import RunFolder
 
 # Agent steps a second with default settings, as docs/performance.md has them. `make bench` replaces them.
 _REFERENCE_SPEEDS = {
@@ -56,6 +57,11 @@ def seconds(config: RunConfig, kind: str) -> tuple[float, float]:
     return cost.steps * each, cost.overrun * each
 
 
+def share_left(config: RunConfig) -> float:
+    """1 for a run that has not begun, and 0.25 for one that was stopped three quarters of the way through."""
+    return 1 - RunFolder.of(config).progress()
+
+
 def device_kind(config: RunConfig) -> str:
     return "cuda" if config.values.get("device") != "cpu" and machine.gpus() else "cpu"
 
@@ -86,11 +92,12 @@ def estimate(configs: Sequence[RunConfig], workers: int, *, gpus_each: int | Non
     else:
         kind, lanes = "cuda" if gpus_each else "cpu", workers * max(gpus_each, 1)
     times, overruns = zip(*(seconds(config, kind) for config in configs), strict=True)
+    left = [time * share_left(config) for time, config in zip(times, configs, strict=True)]
     costs = [config.expected for config in configs]
     return Estimate(
         workers,
         "GPU" if kind == "cuda" else "CPU",
-        max(sum(times) / lanes, *times) + _START_SECONDS * -(-len(configs) // workers),
+        max(sum(left) / lanes, *left) + _START_SECONDS * -(-len(configs) // workers),
         max(sum(overruns) / lanes, *overruns),
         max(cost.memory_bytes for cost in costs) + machine.PROCESS_BYTES,
         sum(_FINISHED_BYTES + cost.stored_bytes for cost in costs),

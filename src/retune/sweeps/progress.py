@@ -2,49 +2,52 @@
 
 import signal
 import time
-from collections.abc import Iterable
 
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
 from retune.config import AgentConfig, RunConfig
-from retune.runs.folder import RunFolder
-from retune.sweeps.estimate import device_kind, duration, estimate, seconds
+from retune.sweeps.estimate import device_kind, duration, estimate, seconds, share_left
 from retune.sweeps.local import LocalSweep, stop_on
 
 _LOG_SECONDS = 60
 _TERMINAL_SECONDS = 1
 
 
-class _TimeLeft:
-    """The estimate at first, and the pace so far once there is enough of one."""
+class TimeLeft:
+    """The estimate at first, and the pace so far once there is enough of one.
+
+    The pace counts only the work done since the start: neither what a checkpoint held, nor what a failed run gave up.
+    """
 
     def __init__(self, sweep: LocalSweep) -> None:
         self._sweep, self._started = sweep, time.monotonic()
         self._expected = estimate(list(sweep.waiting), sweep.workers).seconds
-        self._work = {config.id: seconds(config, device_kind(config))[0] + 1 for config in sweep.waiting}
-        self._at_start = self._left()
+        self._at_start = {config.name: self._work_left(config) for config in sweep.waiting}
+        self._now = dict(self._at_start)
         self._known = isinstance(sweep.waiting[0], AgentConfig)  # a user's own notebook has no estimate
 
-    def _left(self) -> float:
-        sweep = self._sweep
-        begun: Iterable[RunConfig] = [job.config for job in sweep.jobs] + sweep.elsewhere
-        return sum(self._work[config.id] for config in sweep.waiting) + sum(
-            self._work[config.id] * (1 - RunFolder.of(config).progress()) for config in begun
-        )
+    @staticmethod
+    def _work_left(config: RunConfig) -> float:
+        return (seconds(config, device_kind(config))[0] + 1) * share_left(config)
 
     def __call__(self) -> float | None:
-        left, elapsed = self._left(), time.monotonic() - self._started
-        gained = self._at_start - left
+        sweep, elapsed = self._sweep, time.monotonic() - self._started
+        begun = [job.config for job in sweep.jobs] + sweep.elsewhere
+        self._now |= {config.name: self._work_left(config) for config in begun}
+        to_do = {config.name for config in [*sweep.waiting, *begun]}
+        unfinished, left = to_do | sweep.failed.keys(), sum(self._now[name] for name in to_do)
+        gained = sum(work - (self._now[name] if name in unfinished else 0) for name, work in self._at_start.items())
         if gained > 0 and (elapsed > 120 or gained > left / 4):
             return elapsed * left / gained
-        return self._expected * left / self._at_start if self._known else None
+        total = sum(self._at_start.values())
+        return self._expected * left / total if self._known and total else None
 
 
 def run_with_progress(sweep: LocalSweep, console: Console) -> None:
     """Run a sweep until it ends, or until Ctrl-C or SIGTERM."""
-    time_left, shown_at, shown = _TimeLeft(sweep), 0.0, (-1, -1)
+    time_left, shown_at, shown = TimeLeft(sweep), 0.0, (-1, -1)
     period = _TERMINAL_SECONDS if console.is_terminal else _LOG_SECONDS
     reported: set[str] = set()
     with stop_on(sweep, signal.SIGINT, signal.SIGTERM), Live(console=console, auto_refresh=False) as live:
