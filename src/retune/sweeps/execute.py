@@ -1,5 +1,6 @@
 """Running a notebook with papermill, in this environment's Python."""
 
+import shutil
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -33,7 +34,8 @@ class _Kernel(AsyncKernelManager):
 def execute(notebook: Path, parameters: Mapping[str, Any], executed: Path) -> nbformat.NotebookNode:
     """Run a notebook in the current folder. Its copy with the outputs is saved whole, also when a cell fails."""
     with tempfile.TemporaryDirectory(prefix="retune-", dir="/tmp") as scratch:  # a socket's path must be short
-        output = Path(scratch, "executed.ipynb")
+        # papermill treats a path as a template, so it sees only these plain ones.
+        source, output = shutil.copyfile(notebook, Path(scratch, "source.ipynb")), Path(scratch, "executed.ipynb")
         kernel = _Kernel(
             kernel_name="python3",
             kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),  # not one that the user has registered
@@ -43,7 +45,7 @@ def execute(notebook: Path, parameters: Mapping[str, Any], executed: Path) -> nb
         )
         try:
             return papermill.execute_notebook(
-                nbformat.read(notebook, 4),
+                source,
                 output,
                 dict(parameters),
                 km=kernel,
