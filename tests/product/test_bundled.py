@@ -2,9 +2,11 @@
 
 import runpy
 
+import numpy as np
 import pytest
 import torch
 from helpers.studies import finish, tiny_attention
+from scipy.stats import kstest, percentileofscore
 
 from retune.agents import load_agent
 from retune.files import BUNDLED, KIT, PARAMS
@@ -12,15 +14,29 @@ from retune.runs.folder import RunFolder, run_folders
 from retune.sweeps.plan import plan
 
 
-def test_every_bundled_value_run_is_one_that_todays_fidelity_lists_would_train():
+def test_the_bundled_value_runs_are_all_of_those_that_todays_fidelity_lists_would_train():
     listed = {
         run.path.name
         for name in ("fidelity", "fidelity-long")
         for run in plan(PARAMS / f"{name}.yaml", BUNDLED).folders()
     }
     bundled = {run.path.name for run in run_folders(BUNDLED) if run.description().notebook == "train_value_agent"}
-    assert bundled
-    assert bundled <= listed
+    assert bundled == listed
+
+
+def test_the_bundled_runs_meet_the_bar_with_the_figures_that_the_manual_gives(published):
+    theirs = published[published["is_default"] & (published["regime"] == "100k") & (published["step"] == 10_000)]
+    pools, ranks = theirs.groupby(["agent", "game"])["score"], []
+    for folder in plan(PARAMS / "fidelity.yaml", BUNDLED).folders():
+        run, result = folder.open()
+        ranks.append(percentileofscore(pools.get_group((run.agent, run.game)), result.scores[0], kind="mean"))
+    ranks = np.array(ranks)
+    mean, outside, p = ranks.mean(), (abs(ranks - 50) > 45).sum(), kstest(ranks / 100, "uniform").pvalue
+    assert (len(ranks), 40 <= mean <= 60, outside <= 11, p >= 0.01) == (52, True, True, True)
+
+    page = " ".join((KIT / "docs" / "fidelity.md").read_text("utf-8").split())
+    for figure in (f"is {mean:.0f} (", f"{outside} of the 52 runs lie", f"p = {p:.2f}", f"of {ranks.std(ddof=1):.1f},"):
+        assert figure in page
 
 
 @pytest.mark.slow
