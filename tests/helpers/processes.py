@@ -24,9 +24,9 @@ def start(*arguments):
     )
 
 
-def sweep_file(path, grid, **fixed):
+def sweep_file(path, grid, notebook="train_value_agent", **fixed):
     fixed = {name: value for name, value in (TINY | fixed).items() if name not in grid}
-    path.write_text(yaml.safe_dump({"notebook": "train_value_agent", "fixed": fixed, "grid": grid}))
+    path.write_text(yaml.safe_dump({"notebook": str(notebook), "fixed": fixed, "grid": grid}))
     return path
 
 
