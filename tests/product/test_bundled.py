@@ -14,14 +14,16 @@ from retune.runs.folder import RunFolder, run_folders
 from retune.sweeps.plan import plan
 
 
-def test_the_bundled_value_runs_are_all_of_those_that_todays_fidelity_lists_would_train():
-    listed = {
-        run.path.name
-        for name in ("fidelity", "fidelity-long")
-        for run in plan(PARAMS / f"{name}.yaml", BUNDLED).folders()
-    }
-    bundled = {run.path.name for run in run_folders(BUNDLED) if run.description().notebook == "train_value_agent"}
-    assert bundled == listed
+def test_the_bundled_runs_are_all_of_those_that_todays_lists_would_train():
+    lists = ("fidelity", "fidelity-long", "heads/short")
+    listed = {run.path for name in lists for run in plan(PARAMS / f"{name}.yaml", BUNDLED).folders()}
+    assert {run.path for run in run_folders(BUNDLED) if run.done} == listed
+
+
+def test_the_three_attention_agents_weights_are_under_30_mb():
+    sizes = [run.weights.stat().st_size for run in run_folders(BUNDLED) if run.weights.exists()]
+    assert len(sizes) == 3
+    assert sum(sizes) < 30e6
 
 
 def test_the_bundled_runs_meet_the_bar_with_the_figures_that_the_manual_gives(published):

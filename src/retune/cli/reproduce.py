@@ -10,8 +10,7 @@ from retune.catalogue import PaperFigure, find
 from retune.cli.batches import Runs, train
 from retune.cli.output import console
 from retune.errors import ConfigError
-from retune.files import BUNDLED, FIGURE_ENDINGS, NOTEBOOKS, PARAMS, TABLE_ENDINGS
-from retune.runs.folder import run_folders
+from retune.files import FIGURE_ENDINGS, NOTEBOOKS, PARAMS, TABLE_ENDINGS
 from retune.sweeps.plan import plan
 
 _MADE = (*FIGURE_ENDINGS, *TABLE_ENDINGS, ".ipynb")
@@ -53,22 +52,12 @@ def _draw(figure: PaperFigure, out: Path, scale: str, **parameters: Any) -> list
     return made
 
 
-def _bundled_agent(figure: PaperFigure) -> dict[str, Any]:
-    """A figure of attention maps shows another agent if the weights of its own do not come with the kit."""
-    wanted = [figure.parameters.get(name) for name in ("agent", "heads")]
-    shipped = [folder.description().config for folder in run_folders(BUNDLED) if folder.weights.exists()]
-    if "heads" not in figure.parameters or wanted in [[config["agent"], config["heads"]] for config in shipped]:
-        return {}
-    console.print("The paper shows {} with {} heads, whose weights do not come with retune.".format(*wanted))
-    return {"agent": None, "heads": None}
-
-
 def _draw_ready(figure: PaperFigure, out: Path, scale: Scale) -> list[Path]:
     """The figure from runs that need no training: the authors' own, or those that come with the kit."""
     from retune.results.published import UnavailableError, fetch, file_names
 
     if figure.paper == "heads":
-        return _draw(figure, out, "bundled", source="bundled", **figure.ready | _bundled_agent(figure))
+        return _draw(figure, out, "bundled", source="bundled", **figure.ready)
     wanted = figure.parameters | figure.ready
     names = wanted.get("hyperparameters") or ([wanted["hyperparameter"]] if "hyperparameter" in wanted else None)
     try:
