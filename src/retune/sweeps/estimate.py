@@ -12,7 +12,7 @@ from retune.runs.folder import RunFolder
 # Agent steps a second with default settings, as docs/performance.md has them. `make bench` replaces them.
 _REFERENCE_SPEEDS = {
     "cpu": {"der": 13.7, "drq_eps": 21.7, "tda": 145.0, "dtda": 148.0},
-    "cuda": {"der": 807.0, "drq_eps": 1014.0, "tda": 1449.0, "dtda": 1423.0},
+    "cuda": {"der": 798.0, "drq_eps": 1198.0, "tda": 2648.0, "dtda": 2876.0},
 }
 _START_SECONDS = 4.3  # papermill, a kernel and torch
 _FINISHED_BYTES = 60_000  # the notebook and the small files
