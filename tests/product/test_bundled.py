@@ -17,7 +17,7 @@ from retune.sweeps.plan import plan
 def test_the_bundled_runs_are_all_of_those_that_todays_lists_would_train():
     lists = ("fidelity", "fidelity-long", "heads/short")
     listed = {run.path for name in lists for run in plan(PARAMS / f"{name}.yaml", BUNDLED).folders()}
-    assert {run.path for run in run_folders(BUNDLED) if run.done} == listed
+    assert {run.path: run.done for run in run_folders(BUNDLED)} == dict.fromkeys(listed, True)
 
 
 def test_the_three_attention_agents_weights_are_under_30_mb():
