@@ -2,8 +2,6 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
-SCALE ?= quick
-SOURCE ?= published
 INSTALLED := .venv/installed
 
 .DEFAULT_GOAL := help
@@ -11,7 +9,7 @@ INSTALLED := .venv/installed
 
 help:
 	@echo 'make reproduce-figure-N [PAPER=consistency|heads] [SCALE=published|bundled|quick|mini|100k|paper]'
-	@echo 'make setup | test | test-slow | lint | lab | claims | fidelity [FULL=1] | gpu-check | notebooks'
+	@echo 'make setup | test | test-slow | lint | lab | claims [PAPER=heads] | fidelity [FULL=1] | gpu-check | notebooks'
 	@echo 'make site [SOURCE=published] | bench [DOPAMINE=its/bin/python] [ONLY=pattern]'
 
 setup: $(INSTALLED)
@@ -27,7 +25,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 export SOURCE DOPAMINE ONLY
 
 reproduce-figure-%: $(INSTALLED)
-	@$(BIN)/retune reproduce figure-$* --scale '$(SCALE)' $(if $(PAPER),--paper '$(PAPER)')
+	@$(BIN)/retune reproduce figure-$* $(if $(SCALE),--scale '$(SCALE)') $(if $(PAPER),--paper '$(PAPER)')
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
@@ -45,10 +43,10 @@ lab: $(INSTALLED)
 	@$(BIN)/retune lab
 
 site: $(INSTALLED)
-	@$(BIN)/retune site "$$SOURCE" --out site
+	@$(BIN)/retune site $${SOURCE:+"$$SOURCE"} --out site
 
 claims: $(INSTALLED)
-	@$(BIN)/retune claims "$$SOURCE"
+	@$(BIN)/retune claims $${SOURCE:+"$$SOURCE"} $(if $(PAPER),--paper '$(PAPER)')
 
 fidelity: $(INSTALLED)
 	@$(BIN)/retune fidelity $(if $(FULL),--full)

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 import torch
-from helpers.studies import begin, tiny, tiny_attention, train
+from helpers.studies import begin, tiny, tiny_attention, tiny_minatar, train
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
@@ -19,6 +19,7 @@ CONFIGS = [
     tiny(agent="drq_eps", game="retune/Catch-v0"),
     tiny_attention(agent="tda"),
     tiny_attention(agent="dtda"),
+    tiny_minatar(),
 ]
 
 

@@ -9,7 +9,7 @@ import safetensors.torch
 
 from retune.attention import environment as attention
 from retune.attention.agent import A2CAgent
-from retune.attention.config import AttentionConfig
+from retune.attention.config import BEFORE_REVISION_3, AttentionConfig
 from retune.config import AgentConfig
 from retune.environments.parallel import ParallelEnvs
 from retune.environments.resumable import ResumableEnv
@@ -48,6 +48,8 @@ def load_agent(run: str | Path, *, trust: bool = False, **changes: Any) -> Value
     own = {name: description.config[name] for name in description.defaults if name not in family.parameters()}
     own = own if description.code else {}  # otherwise they are parameters of an older revision
     stored = {name: entry for name, entry in description.config.items() if name in family.parameters() or name in own}
+    if family is AttentionConfig and description.revision < 3:
+        stored = BEFORE_REVISION_3 | stored
     no_training = {"replay_capacity": 1, "backend": "torch"} if family is ValueConfig else {"parallel_games": 1}
     config = family.parse(stored | no_training | {"device": "cpu", "threads": 1} | changes, own, code=description.code)
     if not description.custom:

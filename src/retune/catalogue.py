@@ -37,7 +37,7 @@ class PaperFigure:
 
     def sweep(self, scale: str) -> Path:
         if self.paper == "heads":
-            return PARAMS / "heads" / ("quick.yaml" if scale == "quick" else "study.yaml")
+            return PARAMS / "heads" / ("study.yaml" if scale == "paper" else f"{scale}.yaml")
         return PARAMS / "consistency" / f"figure-{self.runs_of or self.number}-{scale}.yaml"
 
 
@@ -48,7 +48,7 @@ def _curves(number: int, title: str, **published: Any) -> PaperFigure:
 
 
 def _maps(number: int, title: str, **agent: Any) -> PaperFigure:
-    return PaperFigure("heads", number, title, "attention_maps", agent, {"games": None, "moments": 3})
+    return PaperFigure("heads", number, title, "attention_maps", agent)
 
 
 FIGURES = [

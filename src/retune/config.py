@@ -18,7 +18,8 @@ from retune.spelling import SYNONYMS, agent_name, fold, number
 
 # These say how a run is carried out, not what it is, so its id leaves them out.
 EXECUTION = frozenset(
-    {"device", "threads", "backend", "cuda_graphs", "runs_dir", "checkpoint_seconds", "keep_weights", "env_processes"}
+    {"device", "threads", "backend", "cuda_graphs", "env_processes"}
+    | {"runs_dir", "checkpoint_seconds", "keep_weights", "keep_checkpoint"}
 )
 _CHOICE_SYNONYMS = {"batchnorm": "batch", "layernorm": "layer", "swish": "silu", "hardswish": "hardsilu"}
 _CHOICE_SYNONYMS |= dict.fromkeys(["", "null", "off", "no", "false", "nonnormalization"], "none") | {"mse": "squared"}
@@ -175,6 +176,7 @@ class AgentConfig(RunConfig):
 
     score_window: ClassVar[int | None] = None  # episodes in an iteration's score; None for those of the iteration
     evaluation_protocol: ClassVar[int] = 1  # raised when evaluation changes, which keeps old scores apart
+    extendable: ClassVar[bool] = False  # whether a run is the beginning of every run with more iterations
 
     agent: str = Field(description="the agent")
     agent_name: str = Field("", max_length=60, description="what the results call your changed agent")

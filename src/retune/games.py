@@ -69,6 +69,11 @@ _OTHERS = {
 }
 ATARI_100K = tuple(_ATARI_100K)
 RANDOM_AND_HUMAN: dict[str, tuple[float, float]] = _ATARI_100K | _OTHERS
+MINATAR = tuple(
+    f"MinAtar/{game}-v{version}"  # v0 has all six actions, and v1 those that the game uses
+    for game in ("Asterix", "Breakout", "Freeway", "Seaquest", "SpaceInvaders")
+    for version in (1, 0)
+)
 _NEED_TWO_PLAYERS = {"combat", "joust", "maze_craze", "warlords"}
 
 
@@ -83,6 +88,15 @@ def rom_ids() -> dict[str, str]:
 @cache
 def _by_folded_name() -> dict[str, str]:
     return {fold(game): game for game in rom_ids()}
+
+
+def is_minatar(game: str) -> bool:
+    return game.startswith("MinAtar/")
+
+
+def game_title(game: str) -> str:
+    """`Breakout`, for the game of that name in Atari or in MinAtar."""
+    return game.removeprefix("MinAtar/").rpartition("-")[0] if is_minatar(game) else atari_name(game) or game
 
 
 def atari_name(name: object) -> str | None:

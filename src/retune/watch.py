@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +9,13 @@ import numpy as np
 
 from retune.agents import load_agent
 from retune.attention.agent import A2CAgent
+from retune.environments.minatar import object_kinds
 from retune.environments.resumable import ResumableEnv
 from retune.errors import DataError
-from retune.figures.attention_maps import export_film
+from retune.figures.attention_maps import board_picture, export_film
 from retune.figures.film import STEPS_PER_SECOND, write_film
 from retune.files import BUNDLED
-from retune.games import atari_name
+from retune.games import game_title, is_minatar
 from retune.results.attention import attention_runs, variant
 from retune.results.recording import Recording
 from retune.runs.folder import RunFolder
@@ -31,15 +31,17 @@ def trained_agents(
     heads: int | None = None,
     games: list[str] | None = None,
 ) -> list[RunFolder]:
-    """A source's runs that kept their weights: for each game, the one trained longest, and then the best."""
-    found = attention_runs(source, runs_dir, one_study=False)
-    candidates = [
-        (run.steps, np.mean(record.evaluation or [-np.inf]), run.game, folder)
-        for (run, record), folder in zip(found.runs, found.folders, strict=True)
-        if folder.weights.exists() and record.diverged_iteration is None
-        if agent in (None, run.agent) and heads in (None, run.config["heads"])
-        if games is None or run.game in map(atari_name, games)
-    ]
+    """A source's runs that kept their weights: for each game, the one trained longest, and then the best.
+
+    games: each an id, or a title such as `Seaquest`, which stands for that game in Atari and in MinAtar.
+    """
+    found, candidates = attention_runs(source, runs_dir, one_study=False), []
+    wanted = {game if is_minatar(game) else game_title(game) for game in games or []}
+    for (run, record), folder in zip(found.runs, found.folders, strict=True):
+        playable = folder.weights.exists() and record.diverged_iteration is None
+        asked_for = agent in (None, run.agent) and heads in (None, run.config["heads"])
+        if playable and asked_for and (not wanted or wanted & {run.game, game_title(run.game)}):
+            candidates.append((run.steps, np.mean(record.evaluation or [-np.inf]), run.game, folder))
     if not candidates:
         raise DataError(f"{source} has no weights of {agent or 'an agent'}{f' with {heads} heads' if heads else ''}.")
     best = {game: folder for *_, game, folder in sorted(candidates, key=lambda candidate: candidate[:2])}
@@ -47,10 +49,12 @@ def trained_agents(
 
 
 def best_agent(runs_dir: str | Path = "runs") -> RunFolder:
-    """The user's longest-trained attention agent, or else the bundled DTDA (4H)."""
-    with suppress(DataError):
-        return max(trained_agents(runs_dir), key=lambda folder: folder.description().steps)
-    return trained_agents("bundled", agent="dtda", heads=4)[0]
+    """The user's longest-trained attention agent, or else the longest-trained of the bundled DTDA (4H)."""
+    try:
+        folders = trained_agents(runs_dir)
+    except DataError:
+        folders = trained_agents("bundled", agent="dtda", heads=4)
+    return max(folders, key=lambda folder: folder.description().steps)
 
 
 def record_game(folder: RunFolder, seed: int = 0, max_steps: int = 2000, *, trust: bool = False) -> Recording:
@@ -58,11 +62,15 @@ def record_game(folder: RunFolder, seed: int = 0, max_steps: int = 2000, *, trus
     agent, run, steps = load_agent(folder.path, trust=trust), folder.description(), []
     if not isinstance(agent, A2CAgent):
         raise DataError(f"{folder.path} is not a run of TDA or DTDA.")
+    minatar, content = agent.config.minatar, agent.network.sizes.content
     for (episode,), outputs in itertools.islice(agent.play(seed), max_steps):
-        maps, what = outputs.maps[0].numpy(), what_share(outputs.queries[0].numpy(), outputs.keys[0].numpy())
-        steps.append((episode.env.render(), maps, what, episode.counts[-1], outputs.values.item(), episode.score))
+        screen = board_picture(episode.frame) if minatar else episode.env.render()
+        what = what_share(outputs.queries[0].numpy(), outputs.keys[0].numpy(), content)
+        steps.append((screen, outputs.maps[0].numpy(), what, episode.count, outputs.values.item(), episode.score))
+    screens, maps, what, counts, values, scores = map(np.array, zip(*steps, strict=True))
     whose = "which comes with retune" if folder.path.parent == BUNDLED else f"your run with seed {run.seed}"
-    return Recording(variant(run), run.game, run.steps, whose, *map(np.array, zip(*steps, strict=True)))
+    objects = tuple(object_kinds(agent.env)) if minatar else ()
+    return Recording(variant(run), run.game, run.steps, whose, screens, maps, what, counts, values, scores, objects)
 
 
 def film(run: Path, path: Path, *, seed: int = 0, max_steps: int = 2000, trust: bool = False) -> tuple[int, float]:

@@ -6,6 +6,7 @@ import torch
 from helpers.studies import begin, tiny_attention, train
 from helpers.toys import Clock, Cue
 
+from retune.attention.diagnostics import information, saturation
 from retune.attention.evaluation import Episode
 from retune.attention.losses import Rollout, a2c_loss, advantages, policy_loss
 from retune.attention.network import draw
@@ -105,6 +106,21 @@ def test_frames_are_skipped_once_and_the_curve_is_of_raw_games(toy):
     ]
 
 
+@pytest.mark.parametrize(("terminal", "steps"), [(True, [3, 6]), (False, [6])])
+def test_a_lost_life_ends_the_returns_and_not_the_game(toy, terminal, steps):
+    toy(Clock)  # which loses a life in its third step, and ends in its sixth
+    run = train(begin(tiny_attention(max_episode_steps=100, rollout_steps=6, lost_life_terminal=terminal)))
+    assert (run.agent.outcomes[:, 1, 0].nonzero()[:, 0] + 1).tolist() == steps
+    assert {(episode.length, episode.score) for episode in run.history.episodes} == {(6, 66)}
+
+
+def test_information_and_saturation_by_hand():
+    sure, unsure = torch.eye(2)[None], torch.tensor([[[0.3, 0.7], [0.3, 0.7]]])
+    assert (float(information(sure)), float(information(unsure))) == pytest.approx((np.log(2), 0))
+    assert saturation(torch.tensor([[-4, 0], [2.9, 3.1]])) == 0.5
+    assert {"information", "saturation"} <= train(begin(tiny_attention())).history.metrics[0].keys()
+
+
 def test_the_curve_is_the_mean_of_the_last_50_games(toy):
     toy(Cue)
     run = begin(tiny_attention(max_episode_steps=1, steps_per_iteration=36, snapshot_games=0))
@@ -114,7 +130,7 @@ def test_the_curve_is_the_mean_of_the_last_50_games(toy):
 
 
 def test_histograms_split_a_game_into_tenths():
-    assert Episode(None, None, 1, [1] * 10 + [3] * 10).histograms(3) == [[2, 0, 0]] * 5 + [[0, 0, 2]] * 5
+    assert Episode(None, None, 1, drawn=[1] * 10 + [3] * 10).histograms(3) == [[2, 0, 0]] * 5 + [[0, 0, 2]] * 5
 
 
 def test_a_diverged_run_counts_as_random_play():
@@ -123,7 +139,7 @@ def test_a_diverged_run_counts_as_random_play():
     assert (run.history.scores[-1], run.history.evaluation) == (68.4, [68.4, 68.4])
 
 
-def test_the_action_policy_learns_a_pixel_task(toy):
+def test_the_action_policy_learns_a_pixel_task_and_falls_to_chance_when_it_is_blind(toy):
     toy(Cue)
     quick = {
         "discount": 0,
@@ -141,6 +157,7 @@ def test_the_action_policy_learns_a_pixel_task(toy):
     train(run)
     run.evaluate()
     assert np.mean(run.history.evaluation) > 0.9 * Cue.STEPS
+    assert np.mean(run.agent.evaluate(30, blind=True)) == pytest.approx(Cue.STEPS / 2, abs=1)
 
 
 @pytest.mark.parametrize("steps", [1, 5])  # with 1, every count is a rollout's first

@@ -4,8 +4,9 @@ import torch
 from helpers.studies import tiny_attention
 from torch.utils.flop_counter import FlopCounterMode
 
-from retune.attention.geometry import centres, receptive_field, spread
+from retune.attention.geometry import ATARI, centres, receptive_field, spread
 from retune.attention.network import AttentionNetwork, Inputs, draw
+from retune.attention.rollout_gradient import RolloutProduct
 from retune.attention.shapes import trace_shapes
 from retune.attention.vision import ConvBlock, spatial_basis
 
@@ -44,7 +45,7 @@ def test_shapes_are_the_papers():
 
 
 def test_the_basis_has_no_empty_channel():
-    basis = spatial_basis().view(8, 5, 8, 8)
+    basis = spatial_basis(ATARI).view(8, 5, 8, 8)
     assert basis.abs().amax((0, 1)).min() > 0.1
     assert float(basis[3, 2, 1, 4]) == pytest.approx(np.cos(np.pi * 2 * 3 / 8) * np.sin(np.pi * 1 * 2 / 5))
 
@@ -79,7 +80,7 @@ def test_a_key_is_one_positions_channels(inputs):
     network, seen = make(), []
     network.vision.above[-1].register_forward_hook(lambda _module, _inputs, output: seen.append(output))
     keys = run(network, inputs).keys
-    assert torch.equal(keys[1, 2, 3 * 5 + 4], torch.cat([seen[1][2, :, 3, 4], spatial_basis()[3 * 5 + 4]]))
+    assert torch.equal(keys[1, 2, 3 * 5 + 4], torch.cat([seen[1][2, :, 3, 4], spatial_basis(ATARI)[3 * 5 + 4]]))
 
 
 def test_attention_by_its_formula(inputs):
@@ -115,10 +116,13 @@ def test_dtda_at_its_maximum_is_tda(inputs):
     assert draw(theirs, -gumbel)[1].tolist() == [4] * B
 
 
+@pytest.mark.parametrize("feed_queries", [False, True])
 @torch.no_grad()
-def test_skipping_heads_equals_masking_them_and_costs_only_those_in_use(inputs):
-    network = make()
+def test_skipping_heads_equals_masking_them_and_costs_only_those_in_use(inputs, feed_queries):
+    network = make(feed_queries=feed_queries)
+    network.heads.answer_mean.normal_()
     masked = run(network, inputs)
+    masked.answers[torch.arange(4) >= COUNTS[..., None]] = 0
     torch.testing.assert_close(run(network, inputs, skip_unused=True), masked, atol=1e-4, rtol=0)
 
     def operations(counts):
@@ -126,8 +130,39 @@ def test_skipping_heads_equals_masking_them_and_costs_only_those_in_use(inputs):
             network.heads.skipping_unused(masked.memory.hidden, masked.keys[0], torch.tensor(counts))
         return counter.get_total_flops()
 
-    one_head = 2 * (128 * 320 + 2 * 40 * 320 + 640 * 1024)  # query layer, attention, LSTM input
+    one_head = 2 * (
+        128 * 320 + 2 * 40 * 320 + (640 if feed_queries else 320) * 1024
+    )  # query layer, attention, LSTM input
     assert operations([1, 4, 2, 2]) - operations([1, 1, 1, 1]) == (3 + 1 + 1) * one_head
+
+
+@pytest.mark.parametrize("feed_queries", [False, True])
+@pytest.mark.parametrize("centre_answers", [False, True])
+def test_what_reaches_the_lstm_by_its_formula(feed_queries, centre_answers):
+    heads = make(feed_queries=feed_queries, centre_answers=centre_answers).heads
+    heads.recentre(torch.full((T, B, 4, 320), 5.0))  # a tenth of the way
+    attended = heads(torch.randn(1, 256), torch.randn(1, 40, 320), torch.tensor([2]))
+    answers = attended.answers[0] - (0.5 if centre_answers else 0)
+    fed = torch.cat([attended.queries[0], answers], 1) if feed_queries else answers
+    torch.testing.assert_close(attended.gates[0], fed[0] @ heads.to_gates[0] + fed[1] @ heads.to_gates[1])
+
+
+def test_one_gradient_for_a_rollout_is_the_sum_of_each_steps():
+    torch.manual_seed(0)
+    weight, first = (torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in ((5, 5), (2, 5)))
+    weight.register_hook(lambda gradient: gradient.clamp(-1, 1))
+
+    def gradients(product):
+        x = first
+        for _ in range(4):
+            x = product(x, weight).tanh()
+        return torch.autograd.grad(x.sum() + weight.square().sum(), [weight, first])
+
+    ours = RolloutProduct()
+    ours(first, weight)  # a pass that no loss uses
+    for _ in range(2):
+        torch.testing.assert_close(gradients(ours), gradients(torch.matmul))
+        weight.data *= 0.9
 
 
 def test_the_action_enters_one_hot(inputs):
@@ -139,12 +174,12 @@ def test_the_action_enters_one_hot(inputs):
 
 def test_a_marked_cell_lights_the_pixels_that_it_sees():
     assert receptive_field() == (92, 16)
-    assert (centres()[0][0], centres()[1][4]) == (2 + 45.5, 1 + 45.5 + 64)
+    assert (centres(ATARI)[0][0], centres(ATARI)[1][4]) == (2 + 45.5, 1 + 45.5 + 64)
     vision = make().vision.eval()
     pixels = torch.rand(1, 1, 206, 158, requires_grad=True)
     torch.nn.Sequential(*vision.below, *vision.above)(pixels)[0, :, 6, 1].sum().backward()
     seen = np.pad(pixels.grad[0, 0].numpy(), [(2, 2), (1, 1)]) != 0
-    lit = spread(np.eye(40)[6 * 5 + 1])
+    lit = spread(np.eye(40)[6 * 5 + 1], ATARI)
     for axis in (0, 1):
         np.testing.assert_array_equal((lit > 0).any(axis), seen.any(axis))
-    assert np.average(np.arange(210), weights=lit.sum(1)) == pytest.approx(centres()[0][6])
+    assert np.average(np.arange(210), weights=lit.sum(1)) == pytest.approx(centres(ATARI)[0][6])

@@ -8,16 +8,18 @@ import pytest
 from helpers.studies import store, table_of
 
 from retune.attention.config import AttentionConfig
-from retune.attention.geometry import centres
+from retune.attention.geometry import ATARI, MINATAR, centres
 from retune.errors import DataError
-from retune.figures.attention_maps import attention_maps, export_film, overlay
+from retune.figures.attention_maps import attention_maps, board_picture, export_film, overlay
 from retune.figures.curves import aggregate_figure, learning_curves
 from retune.figures.gains import gain_bars
 from retune.figures.heads import head_counts_figure, scores_figure
 from retune.figures.thc import thc_bars
+from retune.files import BUNDLED
 from retune.results import load
 from retune.results.attention import attention_runs
 from retune.results.recording import Recording
+from retune.runs.folder import run_folders
 from retune.stats import advise, thc
 
 
@@ -117,7 +119,8 @@ def test_one_seed_claims_no_interval_and_no_placeholder_shows():
     table = load(pd.DataFrame({"env": "Ant-v4", "step": [1, 2], "return": [3.0, 4.0]}))
     for drawing in (learning_curves(table), aggregate_figure(table)):
         assert not re.search(r"95%|\b(none|all|default)\b", texts(drawing))
-    assert not re.search(r"95%|p =|significant", texts(scores_figure(attention_runs("bundled"))))
+    one_seed = [run.path for run in run_folders(BUNDLED) if run.weights.exists()]
+    assert not re.search(r"95%|p =|significant", texts(scores_figure(attention_runs(one_seed))))
 
 
 def test_head_counts_are_shares_of_steps(tmp_path):
@@ -145,10 +148,20 @@ def recording():
 
 
 def test_a_marked_cell_is_drawn_where_it_looks():
-    picture = overlay(np.full((210, 160, 3), 200, np.uint8), np.eye(40)[6 * 5 + 3])[..., 0].astype(float)
+    picture = overlay(np.full((210, 160, 3), 200, np.uint8), np.eye(40)[6 * 5 + 3], ATARI)[..., 0].astype(float)
     glow = picture - picture.min()
     middle = [np.average(np.arange(size), weights=glow.sum(1 - axis)) for axis, size in enumerate(glow.shape)]
-    assert middle == pytest.approx([centres()[0][6], centres()[1][3]], abs=0.1)
+    assert middle == pytest.approx([centres(ATARI)[0][6], centres(ATARI)[1][3]], abs=0.1)
+
+
+def test_in_minatar_a_map_lies_over_the_object_that_it_weighs():
+    board = np.zeros((10, 10, 4), bool)
+    board[9, 2, 0] = board[3, 7, 1] = True
+    screen = board_picture(board)
+    ball = (screen == screen[3 * 16, 7 * 16]).all(-1)
+    on_ball, on_paddle = (overlay(screen, np.eye(100)[cell], MINATAR) for cell in (37, 92))
+    assert ball.sum() == 16 * 16
+    assert np.array_equal((on_ball > on_paddle).any(-1), ball)
 
 
 def test_there_is_a_panel_for_each_active_head(recording):

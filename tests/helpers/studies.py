@@ -35,6 +35,7 @@ TINY_ATTENTION = {
     "eval_episodes": 2,
     "snapshot_period": 2,
     "snapshot_games": 2,
+    "baselines": False,
     "device": "cpu",
 }
 
@@ -45,6 +46,10 @@ def tiny(**changes):
 
 def tiny_attention(**changes):
     return AttentionConfig.parse(TINY_ATTENTION | changes)
+
+
+def tiny_minatar(**changes):
+    return tiny_attention(**{"game": "MinAtar/Breakout-v1", "max_episode_steps": 30} | changes)
 
 
 def begin(config, **parts):

@@ -153,8 +153,11 @@ def test_version():
 @pytest.mark.parametrize("number", range(1, 8))
 def test_every_heads_figure_is_drawn_from_the_bundled_runs_with_no_training(number, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert call("reproduce", f"figure-{number}", "--paper", "heads", "--scale", "bundled").exit_code == 0
+    assert call("reproduce", f"figure-{number}", "--paper", "heads").exit_code == 0
     assert [path.name for path in tmp_path.iterdir()] == ["figures"]
     assert len(list(tmp_path.glob(f"figures/heads-figure-{number}-*-print.pdf"))) == 1
     if agent := {1: "TDA (4H)", 6: "DTDA (4H)", 7: "DTDA (8H)"}.get(number):  # as in the paper
-        assert f'"{agent} in Seaquest' in (tmp_path / f"figures/heads-figure-{number}-bundled.ipynb").read_text()
+        assert (
+            f'"{agent} in MinAtar/Seaquest-v1'
+            in (tmp_path / f"figures/heads-figure-{number}-bundled.ipynb").read_text()
+        )

@@ -36,7 +36,8 @@ ANALYSES = {
     "consistency/fidelity": ({}, "mean percentile"),
     "heads/attention_maps": ({"moments": 1}, "overlap 2"),
     "heads/architecture": ({}, "image/png"),
-    "heads/scores": ({}, "untrained"),
+    "heads/claims": ({}, "undecided"),
+    "heads/scores": ({}, "In 12 of 12 cases"),
     "heads/head_counts": ({"over": "game"}, "DTDA (4H)"),
     "heads/watch": ({"max_steps": 20}, "attention.gif"),
     "your_results": ({}, "learning_rate"),
@@ -146,11 +147,15 @@ def test_a_training_notebook_has_the_baselines_code_and_shows_every_real_default
     assert listed.keys() == family.parameters().keys()
     assert family.parse(listed) == family.parse({})
     cases = {"DER": {}, "Atari": {}, "DrQ(ε)": {"agent": "drq_eps"}, "elsewhere": {"game": "CartPole-v1"}}
-    cases = cases | {regime: {"regime": regime} for regime in ("100k", "40M", "mini")} if "regime" in listed else {}
+    cases |= {regime: {"regime": regime} for regime in ("100k", "40M", "mini")}
+    if family is AttentionConfig:
+        cases = {"Atari": {}, "MinAtar": {"game": "MinAtar/Breakout-v1"}}
     comments = dict(re.findall(r"^(\w+) = .*  # (.+)$", cells[tagged[0]], re.MULTILINE))
     for parameter in listed.keys() - {"agent", "game", "regime", "keep_weights", "env_processes"}:
         values = {case: str(getattr(family.parse(given), parameter)) for case, given in cases.items()}
-        stated = dict(re.findall(r"(DER|DrQ\(ε\)|Atari|elsewhere|100k|40M|mini): ([\w.]+)", comments[parameter]))
+        stated = dict(
+            re.findall(r"(DER|DrQ\(ε\)|MinAtar|Atari|elsewhere|100k|40M|mini): ([\w.]+)", comments[parameter])
+        )
         assert stated.items() <= values.items(), parameter
         assert (listed[parameter] is None) == (len(set(values.values())) > 1), parameter
         assert listed[parameter] is not None or set(stated.values()) == set(values.values()), parameter

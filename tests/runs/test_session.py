@@ -3,11 +3,12 @@ import os
 import signal
 import subprocess
 import zipfile
+from contextlib import suppress
 
 import pytest
 import safetensors.torch
 import torch
-from helpers.studies import TINY, finish, session, store, tiny, tiny_attention, train
+from helpers.studies import TINY, finish, session, store, tiny, tiny_attention, tiny_minatar, train
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from retune.agents import load_agent
@@ -26,6 +27,7 @@ KINDS = {
     "drq_eps": lambda **more: tiny(agent="drq_eps", conv_normalization="batch", steps_per_iteration=20, **more),
     "tda": lambda **more: tiny_attention(agent="tda", baselines=True, **more),
     "dtda": tiny_attention,
+    "dtda in MinAtar": lambda **more: tiny_minatar(baselines=True, **more),
     "CartPole": lambda **more: ValueConfig.parse(SMALL | {"game": "CartPole-v1"} | more),
     "MinAtar": lambda **more: ValueConfig.parse(SMALL | {"game": "MinAtar/Breakout-v1", "agent": "drq_eps"} | more),
 }
@@ -53,6 +55,7 @@ def interrupt(config, ticks, number=signal.SIGINT):
         ("drq_eps", [25, 20]),
         ("tda", [2, 5]),
         ("dtda", [1, 2, 4, 8, 8]),
+        ("dtda in MinAtar", [2, 4, 30]),
         ("CartPole", [15, 31]),
         ("MinAtar", [9, 30]),
     ],
@@ -83,6 +86,35 @@ def test_a_finished_run_reopens_with_its_weights_and_plays_the_same_episodes_aga
     for agent in (again.agent, load_agent(first.folder.path)):
         torch.testing.assert_close(dict(agent.weights()), safetensors.torch.load_file(first.folder.weights))
         assert agent.evaluate() == first.history.evaluation
+
+
+@pytest.mark.parametrize("kind", ["tda", "dtda in MinAtar"])
+@pytest.mark.parametrize("finished", [True, False])
+def test_raising_iterations_continues_a_run_and_equals_an_unbroken_one(tmp_path, kind, finished):
+    whole = finish(KINDS[kind](runs_dir=tmp_path / "whole", iterations=4)).folder
+    short = KINDS[kind](runs_dir=tmp_path)
+    folder = finish(short).folder if finished else interrupt(short, 2)
+    with session(KINDS[kind](runs_dir=tmp_path, iterations=4)) as run:
+        assert run.step == (24 if finished else 6)
+        train(run).evaluate()
+    assert run.folder.record() == whole.record()
+    assert run.folder.weights.read_bytes() == whole.weights.read_bytes()
+    assert run.folder.description().environment["continues"] == folder.path.name
+    assert folder.state() == ("done" if finished else "interrupted")
+
+
+def test_only_a_shorter_run_of_the_same_kind_is_continued(tmp_path):
+    def start(config):
+        with suppress(StorageError), session(config) as run:  # which is not stored, since it has not trained
+            return run.step
+        return run.step
+
+    finish(tiny_minatar(runs_dir=tmp_path))
+    finish(tiny_minatar(runs_dir=tmp_path, seed=1, keep_checkpoint=False))
+    for change in ({"iterations": 1}, {"seed": 1}, {"heads": 2}, {"agent": "tda"}, {"steps_per_iteration": 18}):
+        assert start(tiny_minatar(**{"runs_dir": tmp_path, "iterations": 3} | change)) == 0
+    longer = tiny_minatar(runs_dir=tmp_path, iterations=3)
+    assert (start(longer.with_code("0123456789ab")), start(longer)) == (0, 24)
 
 
 def test_a_run_without_its_weights_never_passes_an_untrained_agent_off_as_its_own(tmp_path):

@@ -70,7 +70,7 @@ def test_measures_of_attention_maps():
 def test_what_and_where():
     keys, queries = np.random.default_rng(0).normal(size=(40, 320)), np.zeros((2, 320))
     queries[0, :256] = queries[1, 256:] = 1
-    assert attention.what_share(queries, keys).tolist() == [[1] * 40, [0] * 40]
+    assert attention.what_share(queries, keys, 256).tolist() == [[1] * 40, [0] * 40]
 
 
 def test_the_heads_papers_statistics_by_hand():

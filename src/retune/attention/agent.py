@@ -1,16 +1,19 @@
 """TDA and DTDA, trained by A2C. Acting and learning use fixed tensors, so that they can run as CUDA graphs."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from retune.attention import evaluation
 from retune.attention.config import AttentionConfig
+from retune.attention.diagnostics import entropy, information, saturation
+from retune.attention.evaluation import Decision, Player
 from retune.attention.losses import Rollout, a2c_loss
 from retune.attention.network import AttentionNetwork, Inputs, Outputs, draw
+from retune.attention.probes import probe
 from retune.compute.adam import Adam
 from retune.compute.device import describe, prepare
 from retune.compute.graph import Graphed
@@ -19,7 +22,7 @@ from retune.environments.parallel import ParallelEnvs
 from retune.errors import ConfigError
 
 _ADAM_EPSILON = 1e-8
-_METRICS = ("loss", "value", "entropy", "gradient_norm", "head_entropy")
+_METRICS = ("loss", "value", "entropy", "gradient_norm", "head_entropy", "information", "saturation")
 
 
 class A2CAgent:
@@ -127,10 +130,10 @@ class A2CAgent:
                 f"An update needs a rollout of {self.config.rollout_steps} steps, and this has {self._t}."
             )
         self._update()
-        self._t, self._acted = 0, []
+        self._t = 0
 
     def rollout(self) -> Rollout:
-        passes = list(self._acted)
+        passes = self._acted
         for t in range(len(passes), self.config.rollout_steps):
             passes.append(self._pass(t, passes))
         with torch.no_grad():
@@ -147,10 +150,12 @@ class A2CAgent:
             torch._foreach_mul_(gradients, (self.config.max_gradient_norm / (length + 1e-6)).clamp(max=1))
             self.optimiser.step(gradients)
             copy_into(self.rollout_memory, self.memory)
-            entropy, head_entropy = (torch.special.entr(logits.softmax(-1)).sum(-1).mean() for logits in rollout[:2])
-            self._sums += torch.stack(
-                [torch.ones_like(loss), loss, rollout.values.mean(), entropy, length, head_entropy]
-            )
+            self.network.heads.recentre(torch.stack([one.answers for one in self._acted]))
+            policy, head_policy = rollout.logits.softmax(-1), rollout.head_logits.softmax(-1)
+            metrics = [loss, rollout.values.mean(), entropy(policy), length, entropy(head_policy)]
+            metrics += [information(policy), saturation(self.memory.cell)]
+            self._sums += torch.stack([torch.ones_like(loss), *metrics])
+        self._acted = []
 
     # What the run asks for
 
@@ -165,14 +170,10 @@ class A2CAgent:
         """DTDA plays whole episodes and notes its head counts. A run that stops meanwhile plays them again."""
         config = self.config
         if config.agent == "dtda":
-            count = (
-                config.snapshot_games
-                if (iteration + 1) % config.snapshot_period == 0
-                else min(config.snapshot_games, 1)
-            )
-            episodes = evaluation.play(
-                self.network, config, self.env, count, config.seed_for(f"snapshot {iteration}"), tick
-            )
+            count = config.snapshot_games
+            if (iteration + 1) % config.snapshot_period:
+                count = min(count, 1)
+            episodes = self._player(tick).play(count, config.seed_for(f"snapshot {iteration}"))
             self.extras["snapshots"] += [
                 {"iteration": iteration, "score": episode.score, "counts": episode.histograms(config.heads)}
                 for episode in episodes
@@ -183,33 +184,46 @@ class A2CAgent:
     def hardware(self) -> dict[str, Any]:
         return describe(self.device)
 
-    def _trained_network(self) -> AttentionNetwork:
+    def _player(self, tick: Callable[[], None] = lambda: None) -> Player:
         if self._weights_lost:
             raise ConfigError("This run finished without keeping its weights, so its agent cannot play again.")
-        return self.network
+        return Player(self.network, self.config, self.env, tick)
 
-    def play(self, seed: int = 0) -> Iterator[evaluation.Decision]:
+    def play(self, seed: int = 0) -> Iterator[Decision]:
         """One evaluation episode, decision by decision."""
-        episode = evaluation.begin(self.env.sibling(seed), self.config)
-        return evaluation.decisions(self._trained_network(), self.config, [episode], np.random.default_rng([seed, 1]))
+        player, rng = self._player(), np.random.default_rng([seed, 1])
+        return player.decisions([player.begin(self.env.sibling(seed), rng)], rng)
 
     def evaluate(
-        self, episodes: int | None = None, seed: int | None = None, tick: Callable[[], None] = lambda: None
+        self,
+        episodes: int | None = None,
+        seed: int | None = None,
+        tick: Callable[[], None] = lambda: None,
+        *,
+        blind: bool = False,
     ) -> list[float]:
-        """The returns of evaluation episodes. By default, those that the run itself plays, and its baselines."""
-        config, count = self.config, self.config.eval_episodes if episodes is None else episodes
+        """The returns of evaluation episodes. By default, those that the run itself plays, with its other tests.
 
-        def returns(network: AttentionNetwork, stream: np.random.SeedSequence) -> list[float]:
-            return [episode.score for episode in evaluation.play(network, config, self.env, count, stream, tick)]
+        blind: show the agent the frames of other episodes. What it still scores, it scores without the screen.
+        """
+        config, player = self.config, self._player(tick)
+        if blind:
+            player = replace(player, film=player.record_film(config.seed_for("film")))
+        elif episodes is None and config.eval_episodes:
+            if config.baselines:
+                self.extras["baselines"] = self._baselines(player)
+            if config.probes:
+                self.extras["probes"] = probe(player)
+        stream = config.seed_for("evaluation") if seed is None else np.random.SeedSequence(seed)
+        return player.returns(config.eval_episodes if episodes is None else episodes, stream)
 
-        if config.baselines and episodes is None:
-            self.extras["baselines"] = {
-                "untrained": returns(self.new_network("weights"), config.seed_for("untrained")),
-                "random": self.env.random_play(count, config.seed_for("random")),
-            }
-        return returns(
-            self._trained_network(), config.seed_for("evaluation") if seed is None else np.random.SeedSequence(seed)
-        )
+    def _baselines(self, player: Player) -> dict[str, list[float]]:
+        config, untrained = self.config, replace(player, network=self.new_network("weights"))
+        return {
+            "blind": self.evaluate(tick=player.tick, blind=True),
+            "untrained": untrained.returns(config.eval_episodes, config.seed_for("untrained")),
+            "random": self.env.random_play(config.eval_episodes, config.seed_for("random")),
+        }
 
     def weights(self) -> dict[str, Tensor]:
         return self.network.state_dict()

@@ -1,4 +1,7 @@
-"""The attention heads: queries from memory, maps over the frame, and answers into the top LSTM."""
+"""The attention heads: queries from memory, maps over the frame, and answers into the top LSTM.
+
+B is the games, H the most heads, C the cells of a map and W the width of a key.
+"""
 
 from typing import NamedTuple
 
@@ -6,18 +9,20 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from retune.attention.vision import WIDTH
+from retune.attention.config import AttentionConfig
+from retune.attention.geometry import Sizes
+from retune.attention.rollout_gradient import RolloutProduct
 
-HIDDEN = 256
-_TRUNK = 128
+_MOMENTUM = 0.1  # of the answers' running mean, for each rollout
 
 
 class Attended(NamedTuple):
-    """All zero for the heads beyond a game's count. H is the most heads."""
+    """The heads beyond a game's count have queries and maps of zero, and add nothing to the gates."""
 
-    queries: Tensor  # [B, H, 320]
-    maps: Tensor  # [B, H, 40]
-    gates: Tensor  # [B, 1024]: what the queries and answers add to the top LSTM's pre-activations
+    queries: Tensor  # [B, H, W]
+    maps: Tensor  # [B, H, C]
+    answers: Tensor  # [B, H, W], before any is masked
+    gates: Tensor  # [B, 4 × hidden]: what the heads add to the top LSTM's pre-activations
 
 
 def dense(inputs: int, outputs: int) -> nn.Sequential:
@@ -25,51 +30,70 @@ def dense(inputs: int, outputs: int) -> nn.Sequential:
 
 
 def attend(queries: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
-    """From queries [B, H, 320] and keys [B, 40, 320] to maps [B, H, 40] and answers [B, H, 320]."""
-    maps = (queries @ keys.mT * WIDTH**-0.5).softmax(-1)
+    """From queries [B, H, W] and keys [B, C, W] to maps [B, H, C] and answers [B, H, W]."""
+    maps = (queries @ keys.mT * keys.shape[-1] ** -0.5).softmax(-1)
     return maps, maps @ keys
 
 
 class Heads(nn.Module):
     """Each head's weights lie together in memory, so that `skipping_unused` can pass over them."""
 
-    def __init__(self, heads: int) -> None:
+    answer_mean: Tensor | None
+
+    def __init__(self, config: AttentionConfig, sizes: Sizes) -> None:
         super().__init__()
-        self.count = heads
-        self.trunk = nn.Sequential(dense(HIDDEN, 256), dense(256, _TRUNK))
-        self.query = nn.Linear(_TRUNK, heads * WIDTH)
-        self.query_scale = nn.Parameter(torch.ones(heads, WIDTH))
-        self.query_shift = nn.Parameter(torch.zeros(heads, WIDTH))
-        bound = HIDDEN**-0.5  # as in torch's LSTM
-        self.to_gates = nn.Parameter(torch.empty(heads, 2 * WIDTH, 4 * HIDDEN).uniform_(-bound, bound))
+        self.count, self.width, self.feeds_queries = config.heads, sizes.width, config.feed_queries
+        self.gain, shape = config.query_gain, (self.count, self.width)
+        self.trunk = nn.Sequential(dense(sizes.hidden, sizes.hidden), dense(sizes.hidden, sizes.narrow))
+        self.query = nn.Linear(sizes.narrow, self.count * self.width)
+        self.query_scale = nn.Parameter(torch.ones(shape))
+        self.query_shift = nn.Parameter(torch.zeros(shape))
+        inputs = 2 * self.width if self.feeds_queries else self.width
+        bound = sizes.hidden**-0.5  # as in torch's LSTM
+        self.to_gates = nn.Parameter(torch.empty(self.count, inputs, 4 * sizes.hidden).uniform_(-bound, bound))
+        self.register_buffer("answer_mean", torch.zeros(shape) if config.centre_answers else None)
+        self._product = RolloutProduct()
 
     def _queries(self, raw: Tensor, heads: slice) -> Tensor:
-        normalised = functional.layer_norm(raw.unflatten(1, (-1, WIDTH)), (WIDTH,))  # each head by itself
-        return torch.addcmul(self.query_shift[heads], normalised, self.query_scale[heads]).relu()
+        normalised = functional.layer_norm(raw.unflatten(1, (-1, self.width)), (self.width,))  # each head by itself
+        return self.gain * torch.addcmul(self.query_shift[heads], normalised, self.query_scale[heads]).relu()
+
+    def _for_lstm(self, queries: Tensor, answers: Tensor, heads: slice) -> Tensor:
+        """Most of an answer is the same on every frame. Left in, that part moves the LSTM's gates until they stick."""
+        if self.answer_mean is not None:
+            answers = answers - self.answer_mean[heads]
+        return torch.cat([queries, answers], -1) if self.feeds_queries else answers
+
+    def recentre(self, answers: Tensor) -> None:
+        """Move the running mean toward a rollout's answers [T, B, H, W]. Within a rollout it stays as it is."""
+        if self.answer_mean is not None:
+            self.answer_mean.lerp_(answers.mean((0, 1)), _MOMENTUM)
 
     def forward(self, hidden: Tensor, keys: Tensor, counts: Tensor) -> Attended:
         """Compute every head, and zero those beyond `counts` [B]: the paper's way, with static shapes."""
+        every = slice(None)
         used = (torch.arange(self.count, device=counts.device) < counts[:, None])[..., None]
-        queries = self._queries(self.query(self.trunk(hidden)), slice(None))
+        queries = self._queries(self.query(self.trunk(hidden)), every)
         maps, answers = attend(queries, keys)
-        both = torch.cat([queries, answers], -1) * used
-        return Attended(both[..., :WIDTH], maps * used, both.flatten(1) @ self.to_gates.flatten(0, 1))
+        inputs = self._for_lstm(queries, answers, every) * used
+        gates = self._product(inputs.flatten(1), self.to_gates.flatten(0, 1))
+        return Attended(queries * used, maps * used, answers, gates)
 
     def skipping_unused(self, hidden: Tensor, keys: Tensor, counts: Tensor) -> Attended:
-        """The same outputs as `forward`, with no arithmetic for a head that a game does not use."""
+        """As `forward`, with no arithmetic for a head that a game does not use. Its answer is left at zero."""
         trunk, wanted = self.trunk(hidden), counts.tolist()
-        queries = trunk.new_zeros(len(wanted), self.count, WIDTH)
+        queries, answers = trunk.new_zeros(2, len(wanted), self.count, self.width)
         maps = trunk.new_zeros(len(wanted), self.count, keys.shape[1])
-        gates = trunk.new_zeros(len(wanted), 4 * HIDDEN)
+        gates = trunk.new_zeros(len(wanted), self.to_gates.shape[-1])
         first = 0
         for last in sorted(set(wanted)):  # heads `first` to `last` serve the games that want at least `last`
             games = slice(None) if first == 0 else [game for game, count in enumerate(wanted) if count >= last]
-            heads, units = slice(first, last), slice(first * WIDTH, last * WIDTH)
+            heads, units = slice(first, last), slice(first * self.width, last * self.width)
             asked = self._queries(
                 functional.linear(trunk[games], self.query.weight[units], self.query.bias[units]), heads
             )
-            maps[games, heads], answers = attend(asked, keys[games])
-            queries[games, heads] = asked
-            gates[games] += torch.cat([asked, answers], -1).flatten(1) @ self.to_gates[heads].flatten(0, 1)
+            maps[games, heads], found = attend(asked, keys[games])
+            queries[games, heads], answers[games, heads] = asked, found
+            gates[games] += self._for_lstm(asked, found, heads).flatten(1) @ self.to_gates[heads].flatten(0, 1)
             first = last
-        return Attended(queries, maps, gates)
+        return Attended(queries, maps, answers, gates)

@@ -1,4 +1,7 @@
-"""The whole network of TDA and DTDA. B is the parallel games, A the actions and H the most heads."""
+"""The whole network of TDA and DTDA. B is the parallel games, A the actions and H the most heads.
+
+The shapes in the comments are Atari's. `geometry.MINATAR` has the smaller ones.
+"""
 
 from typing import NamedTuple
 
@@ -6,10 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from retune.attention.config import AttentionConfig
-from retune.attention.heads import HIDDEN, Heads, dense
-from retune.attention.vision import Vision, lstm_cell
-
-_POLICY = 128
+from retune.attention.geometry import sizes_in
+from retune.attention.heads import Heads, dense
+from retune.attention.vision import AtariVision, MinAtarVision, lstm_cell
+from retune.environments.registry import spaces
 
 
 class Memory(NamedTuple):
@@ -33,6 +36,7 @@ class Outputs(NamedTuple):
     queries: Tensor  # [B, H, 320]
     keys: Tensor  # [B, 40, 320]
     maps: Tensor  # [B, H, 40]
+    answers: Tensor  # [B, H, 320]
     memory: Memory
 
 
@@ -45,19 +49,24 @@ def draw(outputs: Outputs, gumbel: Tensor) -> Tensor:
 class AttentionNetwork(nn.Module):
     def __init__(self, config: AttentionConfig, num_actions: int) -> None:
         super().__init__()
-        self.num_actions = num_actions
-        self.vision = Vision(config.conv_lstm)
-        self.heads = Heads(config.heads)
-        self.from_last_step = nn.Linear(1 + num_actions, 4 * HIDDEN)
-        self.from_hidden = nn.Linear(HIDDEN, 4 * HIDDEN, bias=False)
+        self.num_actions, self.sizes = num_actions, sizes_in(config.game)
+        hidden, narrow = self.sizes.hidden, self.sizes.narrow
+        self.vision: AtariVision | MinAtarVision
+        if config.minatar:
+            self.vision = MinAtarVision(channels=spaces(config.game)[0].shape[-1])  # type: ignore[index]
+        else:
+            self.vision = AtariVision(config.conv_lstm)
+        self.heads = Heads(config, self.sizes)
+        self.from_last_step = nn.Linear(1 + num_actions, 4 * hidden)
+        self.from_hidden = nn.Linear(hidden, 4 * hidden, bias=False)
         for parameter in self.from_last_step.parameters():
-            nn.init.uniform_(parameter, -(HIDDEN**-0.5), HIDDEN**-0.5)  # as in torch's LSTM
-        self.policy = dense(HIDDEN, _POLICY)
-        self.actor = nn.Linear(_POLICY, num_actions)
-        self.critic = nn.Linear(_POLICY, 1)
-        self.head_policy = (
-            nn.Sequential(dense(HIDDEN, _POLICY), nn.Linear(_POLICY, config.heads)) if config.agent == "dtda" else None
-        )
+            nn.init.uniform_(parameter, -(hidden**-0.5), hidden**-0.5)  # as in torch's LSTM
+        self.policy = dense(hidden, narrow)
+        self.actor = nn.Linear(narrow, num_actions)
+        self.critic = nn.Linear(narrow, 1)
+        self.head_policy = None
+        if config.agent == "dtda":
+            self.head_policy = nn.Sequential(dense(hidden, narrow), nn.Linear(narrow, config.heads))
 
     @property
     def device(self) -> torch.device:
@@ -68,7 +77,7 @@ class AttentionNetwork(nn.Module):
             torch.zeros(games, *self.vision.memory_shape, device=self.device).to(memory_format=torch.channels_last)
             for _ in range(2)
         ]
-        return Memory(*maps, *(torch.zeros(games, HIDDEN, device=self.device) for _ in range(2)))
+        return Memory(*maps, *(torch.zeros(games, self.sizes.hidden, device=self.device) for _ in range(2)))
 
     def forward(self, inputs: Inputs, memory: Memory, *, track: bool = False, skip_unused: bool = False) -> Outputs:
         """One step. `track` moves batch normalisation's running statistics. `skip_unused` computes no masked head."""
@@ -85,4 +94,5 @@ class AttentionNetwork(nn.Module):
         else:
             head_logits = self.head_policy(hidden)
         values, memory = self.critic(features)[:, 0], Memory(conv_hidden, conv_cell, hidden, cell)
-        return Outputs(self.actor(features), head_logits, values, attended.queries, keys, attended.maps, memory)
+        queries, maps, answers, _ = attended
+        return Outputs(self.actor(features), head_logits, values, queries, keys, maps, answers, memory)

@@ -6,11 +6,14 @@ from torch import Tensor, nn
 from retune.attention.config import AttentionConfig
 from retune.attention.environment import make_env
 from retune.attention.network import AttentionNetwork, Inputs
-from retune.attention.vision import ConvBlock
+from retune.attention.vision import AtariVision, ConvBlock
+from retune.errors import ConfigError
 
 
 def trace_shapes(config: AttentionConfig) -> dict[str, tuple[int, ...]]:
     """Pass one real frame through, and note each stage's output without its batch axis. The vision core comes first."""
+    if config.minatar:
+        raise ConfigError("game: the figure shows the paper's network, so it takes an Atari game.")
     env = make_env(config)
     network, frame = AttentionNetwork(config, int(env.action_space.n)), torch.tensor(env.reset(seed=0)[0])  # type: ignore[attr-defined]
     shapes = {"frame": (1, *frame.shape)}
@@ -24,6 +27,7 @@ def trace_shapes(config: AttentionConfig) -> dict[str, tuple[int, ...]]:
 
     for number, block in enumerate((module for module in network.modules() if isinstance(module, ConvBlock)), 1):
         note(f"conv {number}", block)
+    assert isinstance(network.vision, AtariVision)
     note("ConvLSTM", network.vision.from_hidden, of_input=True)
     for number, layer in enumerate((*network.heads.trunk, network.heads.query), 1):
         note(f"query {number}", layer)
@@ -36,5 +40,6 @@ def trace_shapes(config: AttentionConfig) -> dict[str, tuple[int, ...]]:
         outputs = network(inputs, network.empty_memory(1))
     for name in ("keys", "queries", "maps"):
         shapes[name] = tuple(getattr(outputs, name).shape[1:])
+    shapes["into the LSTM"] = tuple(network.heads.to_gates.shape[:2])
     shapes["hidden"] = tuple(outputs.memory.hidden.shape[1:])
     return shapes | {"parameters": (sum(parameter.numel() for parameter in network.parameters()),)}

@@ -10,7 +10,7 @@ from rich.console import Console
 
 from retune.cli.batches import commas
 from retune.cli.output import console, errors
-from retune.cli.reproduce import Out, list_made, run_notebook
+from retune.cli.reproduce import Out, Paper, list_made, run_notebook
 from retune.cli.sources import Source, reads_source
 from retune.errors import ConfigError
 from retune.files import NOTEBOOKS
@@ -171,8 +171,18 @@ def site(source: Source, out: Annotated[Path, typer.Option("--out", metavar="DIR
 
 
 @reads_source
-def claims(source: Source, out: Out = Path("figures")) -> None:
-    """Check each statement of the consistency paper against results."""
+def claims(
+    source: Source,
+    paper: Annotated[Paper, typer.Option(case_sensitive=False)] = Paper.consistency,
+    out: Out = Path("figures"),
+) -> None:
+    """Check each statement of a paper against results. Those of the heads paper default to the bundled runs."""
+    if paper is Paper.heads:
+        if source != Source(source.names, source.runs):
+            raise ConfigError("The heads paper's claims read whole runs, so they take no option but --runs and --out.")
+        parameters = {"source": source.names or ["bundled"], "runs_dir": str(source.runs)}
+        list_made(run_notebook(NOTEBOOKS / "heads" / "claims.ipynb", out, "heads-claims", parameters))
+        return
     if source.reference or source.normalise != "auto":
         raise ConfigError("The claims are about human-normalised scores, so they take no other scale.")
     list_made(_through_notebook("consistency/claims", source.load(Console(quiet=True)), out, echo=True))

@@ -78,16 +78,20 @@ def list_made(made: list[Path]) -> None:
 def reproduce(
     name: Annotated[str, typer.Argument(metavar="FIGURE", help="figure-1 to figure-7")],
     paper: Annotated[Paper | None, typer.Option(case_sensitive=False, help="Default: consistency.")] = None,
-    scale: Annotated[Scale, typer.Option(case_sensitive=False)] = Scale.quick,
+    scale: Annotated[
+        Scale | None, typer.Option(case_sensitive=False, help="Default: quick, and bundled for the heads paper.")
+    ] = None,
     out: Out = Path("figures"),
     runs: Runs = Path("runs"),
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what the training would cost, and stop.")] = False,
 ) -> None:
     """Draw a figure: from stored runs (published, bundled), or by training for minutes (quick) or in full."""
     figure, made, status = find(paper or Paper.consistency, name), [], 0
-    if figure.paper == "heads" and scale in (Scale.published, Scale.mini, Scale.benchmark):
-        lack = {Scale.published: "published runs", Scale.mini: "small environments"}.get(scale, "100k regime")
-        raise ConfigError(f"The heads paper has no {lack}. Its scales are bundled, quick and paper.")
+    if scale is None:
+        scale = Scale.bundled if figure.paper == "heads" else Scale.quick
+    if figure.paper == "heads" and scale in (Scale.published, Scale.benchmark):
+        lack = "published runs" if scale is Scale.published else "100k regime"
+        raise ConfigError(f"The heads paper has no {lack}. Its scales are bundled, quick, mini and paper.")
     if figure.paper == "consistency" and scale is Scale.bundled:
         raise ConfigError("The bundled scale is the heads paper's. To draw this one with no training, use published.")
     if scale is Scale.mini and not figure.sweep(scale).exists():

@@ -31,6 +31,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
 
     `info` has `lost_life`, and `raw_return`, the episode's score so far.
     With `noops`, an episode starts with fewer than that many no-ops of one frame each, drawn at random.
+    With `lost_life_terminal`, `info["terminal"]` marks a lost life too, for a learner to end its returns there.
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 15}  # noqa: RUF012
@@ -47,11 +48,12 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         frame_skip: int = 4,
         max_pool: bool = True,
         stop_at_lost_life: bool = False,
+        lost_life_terminal: bool = False,
     ) -> None:
         self.game, self.max_episode_steps, self._observe, self._noops = game, max_episode_steps, observe, noops
         self._sticky_actions, self._frame_skip = sticky_actions, frame_skip
         self._max_pool, self._stop_at_lost_life = max_pool, stop_at_lost_life
-        self._actions = minimal_actions(game)
+        self._actions, self._lost_life_terminal = minimal_actions(game), lost_life_terminal
         self.action_space = gymnasium.spaces.Discrete(len(self._actions))  # type: ignore[assignment]
         self.observation_space = gymnasium.spaces.Box(0, 255, observe(np.zeros(SCREEN, np.uint8)).shape, np.uint8)
         self._ale: Any = None  # loaded by the first reset, which brings the seed
@@ -80,6 +82,8 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         terminated = self._ale.game_over()
         truncated = self._length >= self.max_episode_steps and not terminated
         info = {"lost_life": lost_life, "raw_return": self._score}
+        if self._lost_life_terminal:
+            info["terminal"] = terminated or lost_life
         return self._observe(self._screen), reward, terminated, truncated, info
 
     def _press(self, action: Action) -> tuple[float, bool]:

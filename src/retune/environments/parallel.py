@@ -17,6 +17,8 @@ from retune.environments.resumable import MakeEnv, ResumableEnv
 class ParallelEnvs:
     """An environment whose episode ends is reset within the same step.
 
+    A step whose `info` says `terminal`, as after a lost life, counts as terminated, though its episode goes on.
+
     processes: this one and its forks, among which the environments are divided. Each environment has a seed of its
     own, so the episodes and the checkpoints are the same for any number.
     """
@@ -68,8 +70,10 @@ class ParallelEnvs:
 
 
 def _step(env: ResumableEnv, action: int) -> tuple[Any, ...]:
-    observation, *rest, info = env.step(action)
-    return env.reset()[0] if "episode" in info else observation, *rest, info
+    observation, reward, terminated, truncated, info = env.step(action)
+    if "episode" in info:
+        observation = env.reset()[0]
+    return observation, reward, terminated or info.get("terminal", False), truncated, info
 
 
 def _call(envs: list[ResumableEnv], function: Callable[..., Any], arguments: list[tuple[Any, ...]]) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium
 
 from retune.errors import ConfigError, nearest
-from retune.games import rom_ids
+from retune.games import is_minatar, rom_ids
 
 gymnasium.register("retune/Catch-v0", "retune.environments.catch:Catch")
 
@@ -26,9 +26,9 @@ class RawReturn(gymnasium.Wrapper[Any, Any, Any, Any]):
         return observation, reward, terminated, truncated, info | {"raw_return": self._total}
 
 
-def make_registered(env_id: str, max_episode_steps: int) -> gymnasium.Env[Any, Any]:
+def make_registered(env_id: str, max_episode_steps: int, **options: Any) -> gymnasium.Env[Any, Any]:
     """`gymnasium.make`, with episodes that are truncated at their own limit or at ours, whichever is shorter."""
-    if env_id.startswith("MinAtar/") and env_id not in gymnasium.registry:
+    if is_minatar(env_id) and env_id not in gymnasium.registry:
         if not find_spec("minatar"):
             raise ConfigError(f"game: {env_id} needs MinAtar. Install it with: pip install minatar")
         from minatar.gym import register_envs
@@ -41,7 +41,7 @@ def make_registered(env_id: str, max_episode_steps: int) -> gymnasium.Env[Any, A
         )
     try:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # MinAtar's v0 is not out of date
-            env = gymnasium.make(env_id, disable_env_checker=True)
+            env = gymnasium.make(env_id, disable_env_checker=True, **options)
     except (gymnasium.error.Error, ImportError) as error:
         raise ConfigError(f"game: {env_id} cannot be made. {error}") from None
     if "rgb_array" in env.metadata.get("render_modes", []):

@@ -58,7 +58,8 @@ def architecture(shapes: dict[str, tuple[int, ...]], title: str | None = "The ar
 
     box(8, 1.5, "Top LSTM", size("hidden"), _MEMORY)
     box(10.6, 1.35, "Last r and a", size("last step"), "#999999")
-    arrow((6.3, 2.6), (6.3, 2.25), (7.7, 2.25), (7.7, 1.9))
+    if shapes["into the LSTM"] != shapes["queries"]:  # it takes the queries beside the answers
+        arrow((6.3, 2.6), (6.3, 2.25), (7.7, 2.25), (7.7, 1.9))
     arrow((10, 2.6), (10, 2.25), (8.3, 2.25), (8.3, 1.9))
     arrow((9.8, 1.35), (8.8, 1.35))
     arrow((7.2, 1.5), (4, 1.5), (4, 2.6), text="hidden state, for step t + 1", at=(5.6, 1.58), dashed=True)

@@ -1,5 +1,6 @@
 """Attention over the colour frame: the heads paper's Figures 1, 6 and 7, and moving pictures of the same."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -7,27 +8,40 @@ from typing import Any
 import cv2
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
 
-from retune.attention.geometry import COLUMNS, centres, spread
+from retune.attention.geometry import MINATAR, TILE, Sizes, centres, spread
 from retune.figures.drawing import Drawing, finish
 from retune.figures.film import STEPS_PER_SECOND, write_film
 from retune.figures.style import page, styled
+from retune.games import game_title
 from retune.results.recording import Recording
 from retune.stats.attention import entropy
 
 _WHAT, _WHERE = np.array([86, 180, 233]), np.array([255, 140, 0])
-_DIM = 0.25  # the brightness of what a head ignores
+_DIM = 0.3  # the brightness of what a head ignores
+# A colour for each of MinAtar's channels, bright enough for a black board. The first channel is the player.
+_OBJECTS = np.frombuffer(
+    bytes.fromhex("ffffff e69f00 f0e442 56b4e9 009e73 cc79a7 d55e00 0072b2 999999 99e6cc"), np.uint8
+).reshape(-1, 3)
 
 
-def overlay(screen: np.ndarray, cells: np.ndarray, what: np.ndarray | None = None) -> np.ndarray:
+def board_picture(board: np.ndarray) -> np.ndarray:
+    """From MinAtar's observation [10, 10, channels] to a picture. A tile shows the first channel that it has."""
+    tiles = _OBJECTS[board.argmax(-1)] * board.any(-1, keepdims=True)
+    return tiles.repeat(TILE, 0).repeat(TILE, 1)
+
+
+def overlay(screen: np.ndarray, cells: np.ndarray, sizes: Sizes, what: np.ndarray | None = None) -> np.ndarray:
     """The screen, lit where a head looks. With `what`, the light is blue for content and orange for position."""
-    mass = spread(cells)
+    mass = spread(cells, sizes)
     light = (mass / mass.max())[..., None]
     tint: Any = 255
     if what is not None:
-        share = (spread(cells * what) / np.maximum(mass, 1e-12))[..., None]
+        share = (spread(cells * what, sizes) / np.maximum(mass, 1e-12))[..., None]
         tint = share * _WHAT + (1 - share) * _WHERE
-    glow = (0.25 if what is None else 0.6) * light
+    glow = (0.35 if what is None else 0.6) * light
     return ((1 - glow) * screen * (_DIM + (1 - _DIM) * light) + glow * tint).astype(np.uint8)
 
 
@@ -52,28 +66,54 @@ def attention_maps(
     """A row for each moment of each game: the frame, and then a panel for each head that is in use."""
     rows = [(recording, step) for recording in recordings for step in telling_steps(recording, moments)]
     wide = 1 + max(int(recording.counts[step]) for recording, step in rows)
+    wide += any(recording.objects for recording in recordings)  # a column for the key to the objects
+    height, width, _ = max(recording.screens.shape[1:] for recording in recordings)
     figure = page(1)
-    figure.set_figheight(len(rows) * (0.36 + 1.26 * figure.get_figwidth() / max(wide, 5)))
-    numbers, (ys, xs) = [], centres()
+    figure.set_figheight(len(rows) * (0.36 + 0.96 * height / width * figure.get_figwidth() / max(wide, 5)))
+    numbers, shown = [], set[str]()
     for panels, (recording, step) in zip(figure.subplots(len(rows), wide, squeeze=False), rows, strict=True):
-        screen = recording.screens[step]
-        panels[0].imshow(screen)
-        panels[0].set_title(f"{recording.game}\nstep {step}")
+        panels[0].imshow(recording.screens[step])
+        panels[0].set_title(f"{game_title(recording.game)}\nstep {step}")
+        places = list(itertools.product(*centres(recording.sizes)))
         for head, cells in enumerate(recording.maps[step, : recording.counts[step]]):
-            panels[head + 1].imshow(overlay(screen, cells, recording.what[step, head] if what_where else None))
+            panels[head + 1].imshow(_head_picture(recording, step, head, what_where))
             panels[head + 1].set_title(f"Head {head + 1}\nentropy {entropy(cells):.2f}")
             numbers += [
-                (recording.agent, recording.game, step, head + 1, ys[cell // COLUMNS], xs[cell % COLUMNS], weight, what)
-                for cell, (weight, what) in enumerate(zip(cells, recording.what[step, head], strict=True))
+                (recording.agent, recording.game, step, head + 1, y, x, weight, what)
+                for (y, x), weight, what in zip(places, cells, recording.what[step, head], strict=True)
             ]
+        if recording.objects and recording.game not in shown:
+            _name_objects(panels[-1], recording)
+            shown.add(recording.game)
         for axes in panels:
             axes.axis("off")
     table = pd.DataFrame(numbers, columns=["agent", "game", "step", "head", "y", "x", "weight", "what_share"])
-    key = "Blue: drawn by what is there. Orange: by where it is" if what_where else "Light shows where a head looks"
-    reading = (
-        "Each cell of the 8 × 5 map is spread over its receptive field. Entropy is 0 for one cell and 1 for an even map"
+    facts = [recording.label for recording in recordings]
+    facts.append(
+        "Blue: drawn by what is there. Orange: by where it is" if what_where else "Light shows where a head looks"
     )
-    return finish(figure, table, title, {"notes": notes}, *(recording.label for recording in recordings), key, reading)
+    if any(recording.sizes == MINATAR for recording in recordings):
+        facts.append("In MinAtar, a cell of the 10 × 10 map is drawn on its tile, and also sees the eight around it")
+    if any(recording.sizes != MINATAR for recording in recordings):
+        facts.append("In Atari, each cell of the 8 × 5 map is spread over its receptive field")
+    return finish(figure, table, title, {"notes": notes}, *facts, "Entropy is 0 for one cell and 1 for an even map")
+
+
+def _head_picture(recording: Recording, step: int, head: int, what_where: bool) -> np.ndarray:
+    what = recording.what[step, head] if what_where else None
+    return overlay(recording.screens[step], recording.maps[step, head], recording.sizes, what)
+
+
+def _name_objects(axes: Axes, recording: Recording) -> None:
+    """A channel that another always covers, as an alien covers its direction, is never seen and gets no entry."""
+    tiles = np.unique(recording.screens[:, ::TILE, ::TILE].reshape(-1, 3), axis=0).tolist()
+    handles = [
+        Patch(facecolor=colour / 255, edgecolor="black", linewidth=0.4, label=name)
+        for name, colour in zip(recording.objects, _OBJECTS, strict=False)
+        if colour.tolist() in tiles
+    ]
+    legend = axes.legend(handles=handles, loc="upper left", borderaxespad=0, borderpad=0, handlelength=0.7)
+    legend.set_in_layout(False)
 
 
 @styled()
@@ -91,16 +131,16 @@ def pictures(images: Mapping[str, np.ndarray], title: str | None = None) -> Draw
 def film_frame(recording: Recording, step: int, *, what_where: bool = False) -> np.ndarray:
     """One step as a picture: the frame, a panel for every head, and a line of text below."""
     screen, count = recording.screens[step], recording.counts[step]
-    panels = [screen] + [
-        overlay(screen, cells, what if what_where else None) if head < count else np.full_like(screen, 24)
-        for head, (cells, what) in enumerate(zip(recording.maps[step], recording.what[step], strict=True))
-    ]
+    panels = [screen, *(_head_picture(recording, step, head, what_where) for head in range(count))]
+    panels += [np.full_like(screen, 24)] * (recording.maps.shape[1] - count)
     picture = np.pad(
         np.hstack([np.pad(panel, [(0, 0), (0, 4), (0, 0)]) for panel in panels])[:, :-4], [(0, 22), (0, 0), (0, 0)]
     )
     text = f"heads {count} of {len(panels) - 1}    value {recording.values[step]:.2f}"
     text += f"    score {recording.scores[step]:.0f}    step {step}"
-    return cv2.putText(picture, text, (6, 225), cv2.FONT_HERSHEY_SIMPLEX, 0.42, (255, 255, 255), 1, cv2.LINE_AA)
+    return cv2.putText(
+        picture, text, (6, len(screen) + 15), cv2.FONT_HERSHEY_SIMPLEX, 0.42, (255, 255, 255), 1, cv2.LINE_AA
+    )
 
 
 def export_film(

@@ -12,8 +12,9 @@ from matplotlib.patches import Patch
 from retune.errors import DataError
 from retune.figures.drawing import Drawing, finish
 from retune.figures.style import GREY, count_axis, page, palette, shared_legend, span, styled
+from retune.games import game_title
 from retune.results.attention import AttentionRuns
-from retune.stats.returns import returns_reading, summarise
+from retune.stats.returns import CONTROL, returns_reading, summarise
 
 
 @styled()
@@ -22,7 +23,10 @@ def scores_figure(runs: AttentionRuns, title: str | None = "Training curves and 
     summary, trained = summarise(games), games[games["player"] == "trained"]
     if summary.empty:
         raise DataError("These runs played no test games: their eval_episodes is 0.")
-    colours = dict(zip(summary["agent"].unique(), itertools.cycle(palette()), strict=False))
+    agents = [agent for agent in summary["agent"].unique() if agent != CONTROL]
+    colours = dict(zip(agents, itertools.cycle(palette()), strict=False))
+    if CONTROL in set(summary["agent"]):
+        colours = {CONTROL: GREY} | colours
     names, reading = summary["game"].unique(), returns_reading(summary)
     plots, lines = 1.9 if len(names) == 1 else 3.4, 0.16 * (len(reading.table) + 1)
     figure = page(plots + lines)
@@ -40,9 +44,12 @@ def scores_figure(runs: AttentionRuns, title: str | None = "Training curves and 
     _table(below.subplots(), reading.table)
     shared_legend(figure, [Line2D([], [], color=colour, linewidth=2, label=agent) for agent, colour in colours.items()])
     facts = f"{span(summary['seeds'], 'seed')}, with {span(summary['games'] // summary['seeds'], 'test game')} each"
-    thin = "A thin line is one seed" * int(summary["seeds"].max() > 1)
+    if summary["seeds"].max() > 1:
+        facts += ". A thin line is one seed"
+    if summary["blind_mean"].notna().any():
+        facts += ". Blind is the mean return of the same agents when they are shown another episode's frames"
     numbers = pd.concat({"curves": curves, "test games": trained, "summary": summary}, names=["panel"]).reset_index(0)
-    return finish(figure, numbers, title, curves.attrs, facts, thin, *reading.answers)
+    return finish(figure, numbers, title, curves.attrs, facts, *reading.answers)
 
 
 def _boxes(axes: Axes, games: pd.DataFrame, colours: dict[str, str]) -> None:
@@ -88,24 +95,27 @@ def head_counts_figure(
     shares = chosen.groupby([*run, axis, "heads"], as_index=False)["steps"].sum()
     shares["share"] = shares["steps"] / shares.groupby([*run, axis])["steps"].transform("sum")
 
-    rows, games = list(shares.groupby(["agent", "seed"])), list(counts["game"].unique())
+    rows, seeds = list(shares.groupby(["game", "agent"])), sorted(shares["seed"].unique())
     colours = colormaps["viridis"](np.linspace(0.1, 0.95, shares["heads"].max()))
-    figure = page(1.35 * len(rows), column=len(games) == 1)
-    for panels, ((agent, seed), own) in zip(figure.subplots(len(rows), len(games), squeeze=False), rows, strict=True):
-        for axes, game in zip(panels, games, strict=True):
-            table = own[own["game"] == game].pivot(index=axis, columns="heads", values="share")
+    figure = page(0.4 + 0.9 * len(rows), column=len(seeds) == 1)
+    grid = figure.subplots(len(rows), len(seeds), squeeze=False, sharex=True, sharey=True)
+    for panels, ((game, agent), own) in zip(grid, rows, strict=True):
+        for axes, seed in zip(panels, seeds, strict=True):
+            table = own[own["seed"] == seed].pivot(index=axis, columns="heads", values="share")
             x = table.index.to_numpy() if over == "training" else table.index.to_numpy() * 10 + 5
             for heads, top in table.cumsum(axis=1).items():
                 width = 0.9 * (x[0] if over == "training" else 10)
                 axes.bar(x, table[heads], width, top - table[heads], color=colours[heads - 1], linewidth=0)
-            axes.set_title(f"{game}: {agent}, seed {seed}", alpha=1 if len(table) else 0.4)
-            axes.set(ylim=(0, 1), xlabel="Share of the game played (%)")
+            axes.set(ylim=(0, 1), yticks=[0, 0.5, 1])
             axes.grid(visible=False)
-            if over == "training":
-                count_axis(axes, "Agent steps of training")
-                if len(x) <= 5:
-                    axes.set_xticks(x)
-        panels[0].set_ylabel("Share of steps")
+        panels[0].set_ylabel(f"{game_title(game)}\n{agent}")
+    for top, bottom, seed in zip(grid[0], grid[-1], seeds, strict=True):
+        top.set_title(f"Seed {seed}")
+        if over == "training":
+            count_axis(bottom, "Agent steps")
+        else:
+            bottom.set_xlabel("Game played (%)")
+    figure.supylabel("Share of steps", size="medium")
     shared_legend(figure, [Patch(color=colour, label=str(count)) for count, colour in enumerate(colours, 1)], "Heads")
     each = chosen.groupby([*run, "step"] if over == "training" else run)["snapshot"].nunique()
     facts = f"Each bar pools {span(each, 'game')}" + (

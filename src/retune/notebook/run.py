@@ -46,9 +46,9 @@ class Run(Session):
         super().tick()
         self._monitor.update()
 
-    def _describe(self) -> None:
+    def _describe(self, **origin: str) -> None:
         """A changed agent's code goes with it."""
-        super()._describe()
+        super()._describe(**origin)
         if not self.config.code:
             return
         write_text(self.folder.code, self._code.source())

@@ -41,6 +41,11 @@ class RunFolder:
         return self.path / "checkpoint.zip"
 
     @property
+    def final_checkpoint(self) -> Path:
+        """The state at the end of training, from which a run with more iterations goes on."""
+        return self.path / "final-checkpoint.zip"
+
+    @property
     def notebook(self) -> Path:
         return self.path / "notebook.ipynb"
 

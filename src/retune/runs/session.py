@@ -1,11 +1,13 @@
 """Ties training to its folder: one process at a time, checkpoints, a clean stop, and the result."""
 
 import os
+import shutil
 import signal
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Self
@@ -20,6 +22,7 @@ from retune.reporting import RUN_FOLDER
 from retune.runs import checkpoint, format_1
 from retune.runs.description import Description
 from retune.runs.events import EventFile
+from retune.runs.extending import shorter_checkpoint
 from retune.runs.folder import RunFolder
 from retune.runs.provenance import provenance
 from retune.runs.training import Agent, Environment, Part, Training
@@ -48,7 +51,7 @@ class Session(Training):
             elif self.folder.checkpoint.exists():
                 self._resume()
             else:
-                self._describe()
+                self._begin()
             self._events, self._points_written = None if self._stored else EventFile(self.folder.path), 0
             self._stop = held.enter_context(_deferred_stop())
             self._held = held.pop_all()
@@ -81,11 +84,22 @@ class Session(Training):
         finally:
             lock.release()
 
-    def _describe(self) -> None:
-        custom = ["environment"] * self.env.wrapped + ["network"] * self.agent.custom_network
-        self.folder.describe(
-            Description.of(self.config, custom=custom, environment=provenance() | self.agent.hardware())
-        )
+    def _begin(self) -> None:
+        """Start at step 0, or where a shorter run has got to, unless its checkpoint has proved damaged."""
+        shorter = shorter_checkpoint(self.config)
+        if shorter is None or self.folder.checkpoint.with_suffix(".damaged").exists():
+            self._describe()
+            return
+        self._describe(continues=shorter.parent.name)
+        with atomic(self.folder.checkpoint) as copy:
+            shutil.copyfile(shorter, copy)
+        self._resume()
+
+    def _describe(self, **origin: str) -> None:
+        own = {"environment": self.env.wrapped, "network": self.agent.custom_network}
+        custom = [part for part, is_own in own.items() if is_own]
+        environment = provenance() | self.agent.hardware() | origin
+        self.folder.describe(Description.of(self.config, custom=custom, environment=environment))
 
     def _reopen(self) -> None:
         folder, result = self.folder, self.folder.result()
@@ -136,13 +150,25 @@ class Session(Training):
             self._events.add(points)
             self._points_written += len(points)
 
+    @property
+    def _keeps_weights(self) -> bool:
+        return not self.swept if self.config.keep_weights is None else self.config.keep_weights
+
+    @property
+    def _keeps_checkpoint(self) -> bool:
+        usable = not self.config.code and self.history.diverged_iteration is None
+        return usable and self.config.values.get("keep_checkpoint", False)
+
     def _finish(self) -> None:
         config, folder = self.config, self.folder
         if not self.finished:
             missing = "evaluated: call run.evaluate()" if self.trained else "trained to the end"
             raise StorageError(f"{folder.path.name} is not stored, since it has not been {missing}.")
         if not self._stored:
-            if not self.swept if config.keep_weights is None else config.keep_weights:
+            if self._keeps_checkpoint:
+                unevaluated = replace(self.history, evaluation=[])
+                checkpoint.save(folder.final_checkpoint, self.state() | {"record": vars(unevaluated)})
+            if self._keeps_weights:
                 tensors = {name: tensor.cpu().contiguous() for name, tensor in self.agent.weights().items()}
                 with atomic(folder.weights) as scratch:
                     scratch.write_bytes(safetensors.torch.save(tensors))

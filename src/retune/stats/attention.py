@@ -6,8 +6,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr
 
-from retune.attention.geometry import CONTENT
-
 
 def entropy(maps: np.ndarray) -> np.ndarray:
     """From maps [..., cells] to 0 for a single cell, up to 1 for an even spread."""
@@ -19,13 +17,13 @@ def overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.minimum(first, second).sum(-1)
 
 
-def what_share(queries: np.ndarray, keys: np.ndarray) -> np.ndarray:
+def what_share(queries: np.ndarray, keys: np.ndarray, content: int) -> np.ndarray:
     """Mott's what/where, [heads, cells]: 1 where content alone sets a logit apart, and 0 where position does.
 
-    queries: [heads, 320]. keys: [cells, 320]. A softmax ignores what all cells share, so each part of the logits
-    is measured from its mean over the cells.
+    queries: [heads, width]. keys: [cells, width], whose first `content` channels come from the image. A softmax
+    ignores what all cells share, so each part of the logits is measured from its mean over the cells.
     """
-    parts = [queries[:, part] @ keys[:, part].T for part in (slice(CONTENT), slice(CONTENT, None))]
+    parts = [queries[:, part] @ keys[:, part].T for part in (slice(content), slice(content, None))]
     what, where = (np.abs(part - part.mean(1, keepdims=True)) for part in parts)
     return np.divide(what, what + where, out=np.full_like(what, 0.5), where=what + where > 0)
 

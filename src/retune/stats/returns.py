@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from retune.games import game_title
 from retune.stats.aggregates import rliable_estimates
-from retune.stats.bootstrap import mean_estimates
-from retune.stats.reading import Reading, show
+from retune.stats.reading import Reading, interval, show
 
 # Duarte et al. (2024), Figure 3: the median of all test games, and the better agent's mean and deviation.
 PAPER = {
@@ -23,6 +23,7 @@ PAPER = {
     ("Seaquest", "DTDA (8H)"): (54_735, 57_971, 14_456),
 }
 PAPER_P = {"Breakout": "0.10", "SpaceInvaders": "0.87", "Seaquest": "significant"}
+CONTROL = "TDA (1H)"  # ours, and so no part of the paper's tests
 
 
 def summarise(games: pd.DataFrame) -> pd.DataFrame:
@@ -31,18 +32,17 @@ def summarise(games: pd.DataFrame) -> pd.DataFrame:
     The two p-values treat games as independent, as the paper does. The games of one agent are not independent
     runs, so `seed_mean` and its interval are over the seeds' means.
     """
-    rows = []
+    rows, blind = [], games[games["player"] == "blind"].groupby(["game", "agent"])["score"].mean()
     for game, played in games[games["player"] == "trained"].groupby("game", sort=False):
         agents = played.groupby("agent", sort=False)
-        p_values = _p_values([scores.to_numpy() for _, scores in agents["score"]])
+        p_values = _p_values([scores.to_numpy() for agent, scores in agents["score"] if agent != CONTROL])
         for agent, own in agents:
             seeds = own.groupby("seed")["score"].agg(["mean", "std"])
             better = seeds.loc[seeds["mean"].idxmax()]
             over_seeds = rliable_estimates(seeds["mean"].to_numpy()[None])[:, 1]
             paper = (*PAPER.get((game, agent), (np.nan,) * 3), PAPER_P.get(game, ""))
-            rows.append(
-                (game, agent, len(seeds), len(own), own["score"].median(), *better, *over_seeds, *p_values, *paper)
-            )
+            scores = own["score"].median(), *better, *over_seeds, blind.get((game, agent), np.nan)
+            rows.append((game, agent, len(seeds), len(own), *scores, *p_values, *paper))
     ours = [
         "seeds",
         "games",
@@ -52,6 +52,7 @@ def summarise(games: pd.DataFrame) -> pd.DataFrame:
         "seed_mean",
         "seed_low",
         "seed_high",
+        "blind_mean",
         "anova_p",
         "kruskal_p",
     ]
@@ -65,17 +66,6 @@ def _p_values(groups: list[np.ndarray]) -> tuple[float, float]:
         return stats.f_oneway(*groups).pvalue, stats.kruskal(*groups).pvalue
 
 
-def against_baselines(games: pd.DataFrame) -> pd.DataFrame:
-    """Each player's mean over its test games with a 95% interval, and whether the trained agent's lies above it."""
-    rows = [
-        (*key, len(scores), *mean_estimates(scores.to_numpy()[None])[:, 0])
-        for key, scores in games.groupby(["agent", "game", "seed", "player"], sort=False)["score"]
-    ]
-    table = pd.DataFrame(rows, columns=["agent", "game", "seed", "player", "games", "mean", "low", "high"])
-    trained = table["low"].where(table["player"] == "trained").groupby([table[c] for c in ("agent", "game", "seed")])
-    return table.assign(beaten=(trained.transform("max") > table["high"]).where(table["player"] != "trained"))
-
-
 def returns_reading(summary: pd.DataFrame) -> Reading:
     """One seed of each agent says nothing about their methods, so it gets no test and no word on the paper's."""
     mean = "{:,.1f}" if summary["better_mean"].abs().min() < 20 else "{:,.0f}"
@@ -85,16 +75,23 @@ def returns_reading(summary: pd.DataFrame) -> Reading:
         "Best seed": show(summary, f"{mean} ± {mean}", "better_mean", "better_std"),
         "Paper's best": show(summary, "{:,.0f} ± {:,.0f}", "paper_mean", "paper_std"),
     }
+    if summary["paper_median"].isna().all():
+        del cells["Paper's median"], cells["Paper's best"]
     if summary["seed_low"].notna().any():
-        cells["95% over seeds"] = show(summary, f"{mean} to {mean}", "seed_low", "seed_high")
+        cells["Mean, 95% over seeds"] = interval(summary, "seed_mean", "seed_low", "seed_high", form=mean)
+    if summary["blind_mean"].notna().any():
+        cells["Blind"] = show(summary, mean, "blind_mean")
     tested = summary[summary.groupby("game")["seeds"].transform("min") > 1].dropna(subset="anova_p")
     tests = [
-        f"{row.game}: ANOVA p = {row.anova_p:.2g} and Kruskal-Wallis p = {row.kruskal_p:.2g}"
+        f"{game_title(row.game)}: ANOVA p = {row.anova_p:.2g} and Kruskal-Wallis p = {row.kruskal_p:.2g}"
         + f" (the paper: {row.paper_p})" * bool(row.paper_p)
         + "."
         for row in tested.drop_duplicates("game").itertuples()
     ]
     answers = [*tests, "These tests treat games as independent, as the paper does."] if tests else []
-    answers += ["With one seed, an agent cannot be ranked against another."] * int(summary["seeds"].min() == 1)
+    if tests and CONTROL in set(summary["agent"]):
+        answers.append(f"They leave out {CONTROL}, which is our control.")
+    if summary["seeds"].min() == 1:
+        answers.append("With one seed, an agent cannot be ranked against another.")
     table = summary[["game", "agent"]].rename(columns=str.capitalize).assign(**cells)
     return Reading("What do the agents score in their test games?", table, answers=answers)
