@@ -1,4 +1,4 @@
-"""Check the CUDA path of all four agents, and print their speeds. Needs only the training dependencies.
+"""Check the CUDA path of all four agents, and print their speeds. Needs the training dependencies and MinAtar.
 
 PYTHONPATH=src python benchmarks/gpu_check.py
 """
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from tampering import CHANGES
 from torch import Tensor
 from training_speed import AGENTS, build, steps_per_second, train
 
@@ -27,6 +28,7 @@ ATTENTION = {
     "steps_per_iteration": 160,
     "max_episode_steps": 50,
     "parallel_games": 4,
+    "baselines": False,
 }
 UNUSUAL = {"conv_normalization": "batch", "dense_normalization": "layer", "conv_activation": "glu", "batch_size": 4}
 CASES = [
@@ -35,6 +37,7 @@ CASES = [
     ("tda", ATTENTION),
     ("dtda", ATTENTION | {"snapshot_games": 1}),
     ("dtda", ATTENTION | {"snapshot_games": 1, "env_processes": 2}),
+    ("dtda", ATTENTION | {"game": "MinAtar/Breakout-v1", "rollout_steps": 20}),
     ("der", VALUE | UNUSUAL),
     ("der", VALUE | {"game": "CartPole-v1"}),
     ("drq_eps", VALUE | {"game": "retune/Catch-v0"}),
@@ -119,6 +122,19 @@ def against_itself(name: str, parameters: dict[str, Any], device: str, file: Pat
     yield "resumed equals unbroken, bit for bit", graphed == outcome(second)
 
 
+def when_changed(name: str, parameters: dict[str, Any], device: str) -> Iterator[tuple[str, bool]]:
+    """Make each change once the graphs have been recorded."""
+    for title, change in CHANGES.items():
+        outcomes = []
+        for graphs in (True, False):
+            run = make(name, parameters | {"device": device, "eval_episodes": 2, "cuda_graphs": graphs})
+            train(run, _RATE_CHANGES_AT)
+            torch.manual_seed(0)
+            change(run.agent, run.agent.online.hidden[0] if name == "der" else run.agent.network.from_hidden)
+            outcomes.append(outcome(run))
+        yield f"{title}: equals plain torch, bit for bit", outcomes[0] == outcomes[1]
+
+
 def main(device: str) -> int:
     print(f"{torch.cuda.get_device_name(device) if device != 'cpu' else device}, torch {torch.__version__}")
     failures = 0
@@ -133,6 +149,10 @@ def main(device: str) -> int:
             for what, passed in check(name, parameters, device, Path(scratch, "checkpoint.zip")):
                 print(f"{'ok' if passed else 'FAILED':7}{title:26}{what}", flush=True)
                 failures += not passed
+    for name, parameters in (("der", VALUE | {"target_update_period": 50}), ("tda", ATTENTION)):
+        for what, passed in when_changed(name, parameters, device):
+            print(f"{'ok' if passed else 'FAILED':7}{name:26}{what}", flush=True)
+            failures += not passed
     for name in AGENTS:
         graph, eager = (steps_per_second(name, 3, device=device, cuda_graphs=graphs) for graphs in (True, False))
         print(f"{name:8}{graph:7,.0f} steps/s as graphs,{eager:7,.0f} eagerly", flush=True)

@@ -4,10 +4,12 @@ import json
 import subprocess
 import sys
 
+import ale_py
+import gymnasium
 import pytest
 from pydantic import Field, ValidationError
 
-from retune.attention.config import AttentionConfig
+from retune.attention.config import IN_MINATAR, AttentionConfig
 from retune.config import EXECUTION
 from retune.errors import ConfigError
 from retune.runs.description import Description
@@ -72,6 +74,16 @@ def test_errors_name_the_field_and_the_nearest_choice(typed, message):
         ValueConfig.parse(typed)
 
 
+@pytest.mark.parametrize("family", [ValueConfig, AttentionConfig])
+def test_an_id_of_ales_means_what_ale_means_by_it(family):
+    gymnasium.register_envs(ale_py)
+    for name in ("ALE/Pong-v5", "PongNoFrameskip-v4"):
+        sticky = gymnasium.spec(name).kwargs["repeat_action_probability"]
+        assert family.parse({"game": name}) == family.parse({"game": "Pong", "sticky_actions": sticky})
+    with pytest.raises(ConfigError, match=r"ALE/Pong-v5 stands for 0\.25.*set game to Pong"):
+        family.parse({"game": "ALE/Pong-v5", "sticky_actions": 0})
+
+
 def test_defaults_follow_the_agent_and_the_regime():
     der, drq = ValueConfig.parse({}), ValueConfig.parse({"agent": "drq_eps", "regime": "40M"})
     assert (der.target_update_period, der.exploration_epsilon, der.num_atoms, der.steps) == (2000, 0, 51, 100_000)
@@ -109,7 +121,7 @@ def test_a_default_does_not_change_without_a_revision(family, revision, digest):
     change the digest without the revision.
     """
     defaults = {name: field.default for name, field in family.parameters().items() if not field.is_required()}
-    presets = [BY_AGENT, BY_REGIME, OUTSIDE_ATARI] if family is ValueConfig else []
+    presets = [BY_AGENT, BY_REGIME, OUTSIDE_ATARI] if family is ValueConfig else [IN_MINATAR]
     text = json.dumps([{name: defaults[name] for name in defaults.keys() - EXECUTION}, presets], sort_keys=True)
     assert (family.revision, hashlib.sha256(text.encode()).hexdigest()[:8]) == (revision, digest)
 

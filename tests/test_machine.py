@@ -69,18 +69,41 @@ def test_a_gpu_that_torch_does_not_see_is_an_error_that_names_the_build(program,
     assert choose("cpu").type == "cpu"
 
 
-def test_a_gpu_that_is_too_old_for_the_build(monkeypatch):
-    answers = {
-        "is_available": True,
-        "device_count": 1,
-        "get_arch_list": ["sm_75", "sm_90a"],
-        "get_device_capability": (6, 0),
-        "get_device_name": "P100",
-    }
-    for name, answer in answers.items():
+def pretend(monkeypatch, built_for, capability):
+    answers = {"is_available": True, "device_count": 1, "get_device_name": "card"}
+    for name, answer in (answers | {"get_arch_list": built_for, "get_device_capability": capability}).items():
         monkeypatch.setattr(torch.cuda, name, lambda *_, answer=answer: answer)
-    with pytest.raises(ConfigError, match=r"(?s)P100.*capability 6\.0.*cu126"):
+
+
+@pytest.mark.parametrize(("capability", "build"), [((6, 0), "cu126"), ((12, 0), "cu130")])
+def test_a_gpu_that_is_too_old_or_too_new_for_the_build(monkeypatch, capability, build):
+    pretend(monkeypatch, ["sm_75", "sm_90a"], capability)
+    with pytest.raises(ConfigError, match=rf"(?s)capability {capability[0]}\.0.*whl/{build}"):
         choose("auto")
+
+
+@pytest.mark.parametrize(("built_for", "capability"), [(["sm_80"], (8, 9)), (["sm_90", "compute_90"], (12, 0))])
+def test_a_later_card_that_the_build_serves(monkeypatch, built_for, capability):
+    pretend(monkeypatch, built_for, capability)
+    assert machine.check_cuda() is None
+
+
+def test_a_blackwell_card_on_an_old_driver_is_sent_to_no_build_without_its_kernels(program):
+    program("nvidia-smi", "echo 'RTX 5090, 12.0, 570.86'")
+    machine._cards.cache_clear()
+    with pytest.raises(ConfigError, match=r"(?s)needs driver 580.*whl/cu130"):
+        machine.check_cuda()
+
+
+def test_a_sweep_asks_torch_about_an_amd_card_too(program, tmp_path, monkeypatch):
+    program("python-with-rocm", "echo 64000000000 Instinct MI250")
+    monkeypatch.setattr("sys.executable", str(tmp_path / "python-with-rocm"))
+    monkeypatch.setattr(machine, "DRIVERS", [tmp_path])
+    machine.gpus.cache_clear()
+    assert machine.gpus() == [("Instinct MI250", 64 * GB)]
+    pretend(monkeypatch, ["gfx90a"], (9, 0))
+    monkeypatch.setattr(torch.version, "hip", "7.0")
+    assert machine.check_cuda() is None
 
 
 def test_a_sweep_stops_at_a_gpu_that_it_cannot_use_unless_that_is_hidden(program, tmp_path):

@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from retune.errors import ConfigError, nearest
-from retune.games import atari_name
+from retune.games import atari_name, stated_stickiness
 from retune.spelling import SYNONYMS, agent_name, fold, number
 
 # These say how a run is carried out, not what it is, so its id leaves them out.
@@ -75,11 +75,25 @@ class RunConfig(BaseModel):
                 f"{unknown[0]}: no such parameter. Did you mean {nearest(unknown[0], [*names, *own_defaults])}?"
             )
         given = {name: cls.read(name, value) for name, value in typed.items() if name in names and value is not None}
+        given = cls._with_what_the_id_states(given)
         own = {name: typed.get(name, default) for name, default in own_defaults.items()}
         try:
             return cls(**cls.presets(given) | given | origin, own=own, own_defaults=own_defaults)
         except ValidationError as error:  # only from a model validator, whose message names the parameter
             raise ConfigError("\n".join(str(problem["ctx"]["error"]) for problem in error.errors())) from None
+
+    @classmethod
+    def _with_what_the_id_states(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """`ALE/Pong-v5` is Pong with sticky actions."""
+        if (stated := stated_stickiness(given.get("game"))) is None:
+            return given
+        game, sticky = atari_name(given["game"]), given.get("sticky_actions", stated)
+        if sticky != stated:
+            raise ConfigError(
+                f"sticky_actions: {given['game']} stands for {stated:g}, and not for {sticky:g}. "
+                f"Set it to {stated:g}, or set game to {game}."
+            )
+        return given | {"game": game, "sticky_actions": sticky}
 
     @classmethod
     @cache
@@ -239,7 +253,9 @@ def _spelt(name: str, kind: Any, text: str) -> Any:
         return read_number(name, kind, text)
     if kind is Path:
         return Path(text).expanduser()
-    return text.casefold() if name == "device" else (name == "game" and atari_name(text)) or text
+    if name == "game" and stated_stickiness(text) is None:
+        return atari_name(text) or text
+    return text.casefold() if name == "device" else text
 
 
 def _choose(name: str, text: str, choices: tuple[str, ...]) -> str:

@@ -90,6 +90,15 @@ def _by_folded_name() -> dict[str, str]:
     return {fold(game): game for game in rom_ids()}
 
 
+def stated_stickiness(name: object) -> float | None:
+    """The chance of a sticky action that an id of ALE's stands for. A game's bare name states none."""
+    if atari_name(name):
+        for ending, chance in (("-v5", 0.25), ("NoFrameskip-v4", 0.0)):
+            if str(name).strip().endswith(ending):
+                return chance
+    return None
+
+
 def is_minatar(game: str) -> bool:
     return game.startswith("MinAtar/")
 

@@ -18,6 +18,7 @@ RUNS_PER_GPU = 4  # enough to keep it busy while others start up, emulate or tes
 PROCESS_BYTES = 600_000_000  # Python, torch and a kernel, before any tensor
 CUDA_PROCESS_BYTES = 2_000_000_000  # the same with CUDA's libraries loaded
 CUDA_CONTEXT_BYTES = 1_000_000_000  # on the GPU, for each process that uses it
+DRIVERS = Path("/dev/nvidiactl"), Path("/dev/kfd")  # NVIDIA's and ROCm's
 CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
@@ -78,36 +79,60 @@ def _cards() -> list[list[str]]:
     return [fields for line in lines if len(fields := line.split(", ")) == 3]
 
 
+def _has_kernels(capability: tuple[int, int], built_for: list[str]) -> bool:
+    """A binary serves later cards of its own major version, and PTX (`compute_`) serves every later card."""
+    for architecture in built_for:
+        kind, _, number = architecture.partition("_")
+        major, minor = divmod(int(number.rstrip("af")), 10)
+        if (major, minor) <= capability and (kind == "compute" or major == capability[0]):
+            return True
+    return False
+
+
 def check_cuda() -> None:
-    """Refuse to pass over a GPU that this build of torch, or this driver, cannot use."""
+    """Refuse to pass over an NVIDIA GPU that this build of torch, or this driver, cannot use."""
     import torch
 
     if torch.cuda.is_available():
-        built = [int(arch[3:].rstrip("af")) for arch in torch.cuda.get_arch_list() if arch.startswith("sm_")]
-        major, minor = min(map(torch.cuda.get_device_capability, range(torch.cuda.device_count())))
-        if 10 * major + minor >= min(built, default=0):
+        if torch.version.hip:  # ROCm, whose architectures have other names
             return
-        name, build = torch.cuda.get_device_name(0), "cu126"
+        capabilities = map(torch.cuda.get_device_capability, range(torch.cuda.device_count()))
+        built_for = torch.cuda.get_arch_list()
+        unusable = [(index, own) for index, own in enumerate(capabilities) if not _has_kernels(own, built_for)]
+        if not unusable:
+            return
+        index, (major, minor) = unusable[0]
+        name, capability = torch.cuda.get_device_name(index), major + minor / 10
         cause = f"it has no kernels for compute capability {major}.{minor}"
     elif cards := _cards():
-        name, capability, driver = cards[0]
-        build = "cu130" if float(capability) >= 7.5 and int(driver.partition(".")[0]) >= 580 else "cu126"
-        cause = f"it is built for CUDA {torch.version.cuda}, and the driver is {driver}"
-        cause = cause if torch.version.cuda else "it is built without CUDA"
+        name, capability = cards[0][0], float(cards[0][1])
+        cause = f"it is built for CUDA {torch.version.cuda}, and the driver is {cards[0][2]}"
+        if not torch.version.cuda:
+            cause = "it is built without CUDA"
     else:
         return
     raise ConfigError(
-        f"torch {torch.__version__} cannot use the {name} here: {cause}. Install the {build} build:\n"
-        f"  pip install --force-reinstall torch=={torch.__version__.partition('+')[0]} "
-        f"--index-url https://download.pytorch.org/whl/{build}\n"
+        f"torch {torch.__version__} cannot use the {name} here: {cause}. {_remedy(capability, torch.__version__)}\n"
         "To train on the CPU, set device to cpu, or CUDA_VISIBLE_DEVICES to nothing."
     )
+
+
+def _remedy(capability: float, version: str) -> str:
+    """cu126 has kernels up to Hopper (9.0). cu130 has them from Turing (7.5) on, and needs driver 580."""
+    new_driver = any(int(driver.partition(".")[0]) >= 580 for *_, driver in _cards())
+    build, first = "cu130", "Install"
+    if capability >= 10 and not new_driver:
+        first = "This card needs driver 580 or later. With that, install"
+    elif capability < 7.5 or not new_driver:
+        build = "cu126"
+    command = f"pip install --force-reinstall torch=={version.partition('+')[0]}"
+    return f"{first} the {build} build:\n  {command} --index-url https://download.pytorch.org/whl/{build}"
 
 
 @cache
 def gpus() -> list[Gpu]:
     """The GPUs that torch can use. Another process asks, so that this one holds no CUDA context."""
-    if _hidden() or not (_cards() or Path("/dev/nvidiactl").exists()):
+    if _hidden() or not (_cards() or any(driver.exists() for driver in DRIVERS)):
         return []
     asked = subprocess.run([sys.executable, "-P", "-m", __name__], capture_output=True, text=True, check=False)
     if asked.returncode:

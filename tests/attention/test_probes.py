@@ -9,8 +9,7 @@ import torch
 from helpers.studies import begin, tiny_minatar, train
 
 from retune.attention.evaluation import Decision, Player
-from retune.attention.network import Inputs
-from retune.attention.probes import ObjectTally, without_head
+from retune.attention.probes import ObjectTally
 from retune.errors import ConfigError
 
 SEED = np.random.SeedSequence(0)
@@ -39,13 +38,17 @@ def test_forced_counts_replace_the_head_policys(player):
 
 
 def test_masking_the_last_head_is_using_one_fewer_and_leaves_the_agent_as_it_was(player):
-    def logits(network, count):
-        frames = torch.rand(1, 10, 10, 4, generator=torch.Generator().manual_seed(0)) < 0.2
-        inputs = Inputs(frames, torch.zeros(1), torch.tensor([0]), torch.tensor([count]))
-        return network(inputs, network.empty_memory(1)).logits
+    def second_step(**changes):
+        seen = []
+        replace(player, **changes).play(1, SEED, lambda decision: seen.append(decision.outputs.maps[0].sum(-1)))
+        return seen[1].round().tolist()
 
-    torch.testing.assert_close(logits(without_head(player, 4).network, 4), logits(player.network, 3))
-    assert not torch.allclose(logits(player.network, 4), logits(player.network, 3))
+    assert second_step(counts=np.array([4]), masked=2) == [1, 0, 1, 1]
+    assert second_step(counts=np.array([4])) == [1, 1, 1, 1]
+    heads, given = player.network.heads, (torch.randn(1, 128), torch.randn(1, 100, 48))
+    three = heads(*given, torch.tensor([3])).gates
+    heads.masked = 4
+    assert torch.equal(heads(*given, torch.tensor([4])).gates, three)
 
 
 def test_the_weight_on_objects_by_hand():

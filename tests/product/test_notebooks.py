@@ -147,6 +147,7 @@ def test_a_training_notebook_has_the_baselines_code_and_shows_every_real_default
     assert listed.keys() == family.parameters().keys()
     assert family.parse(listed) == family.parse({})
     cases = {"DER": {}, "Atari": {}, "DrQ(ε)": {"agent": "drq_eps"}, "elsewhere": {"game": "CartPole-v1"}}
+    cases["v5 ids"] = {"game": "ALE/Pong-v5"}
     cases |= {regime: {"regime": regime} for regime in ("100k", "40M", "mini")}
     if family is AttentionConfig:
         cases = {"Atari": {}, "MinAtar": {"game": "MinAtar/Breakout-v1"}}
@@ -154,7 +155,7 @@ def test_a_training_notebook_has_the_baselines_code_and_shows_every_real_default
     for parameter in listed.keys() - {"agent", "game", "regime", "keep_weights", "env_processes"}:
         values = {case: str(getattr(family.parse(given), parameter)) for case, given in cases.items()}
         stated = dict(
-            re.findall(r"(DER|DrQ\(ε\)|MinAtar|Atari|elsewhere|100k|40M|mini): ([\w.]+)", comments[parameter])
+            re.findall(r"(DER|DrQ\(ε\)|MinAtar|v5 ids|Atari|elsewhere|100k|40M|mini): ([\w.]+)", comments[parameter])
         )
         assert stated.items() <= values.items(), parameter
         assert (listed[parameter] is None) == (len(set(values.values())) > 1), parameter

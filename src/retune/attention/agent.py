@@ -17,6 +17,7 @@ from retune.attention.probes import probe
 from retune.compute.adam import Adam
 from retune.compute.device import describe, prepare
 from retune.compute.graph import Graphed
+from retune.compute.guard import Guard
 from retune.compute.tensors import copy_into, norm, seeded, upload
 from retune.environments.parallel import ParallelEnvs
 from retune.errors import ConfigError
@@ -29,7 +30,7 @@ class A2CAgent:
     """`act` and `observe` for each step of a rollout, and then `learn`. The memory is never reset.
 
     network: called like `AttentionNetwork`, most simply a subclass of it. loss: called like `a2c_loss`.
-    graph_safe: your parts never read a tensor's value in Python, so a GPU may replay them as a CUDA graph.
+    graph_safe: your code never reads a tensor's value in Python, so a GPU may replay it as a CUDA graph.
     """
 
     def __init__(
@@ -68,7 +69,7 @@ class A2CAgent:
         self._gumbel = torch.zeros((games, self.num_actions + config.heads), device=device)
         self._chosen = torch.zeros((2, games), dtype=torch.long, device=device)
         self._sums = torch.zeros(1 + len(_METRICS), dtype=torch.float64, device=device)  # of 1, and of each metric
-        self._t = 0
+        self._t, self._own_code = 0, False
 
         # The weights do not change within a rollout, so on a CPU the passes that acted also serve the update.
         # A CUDA graph cannot keep them from one call to the next, so on a GPU the update computes them again.
@@ -77,7 +78,21 @@ class A2CAgent:
         graphs = config.cuda_graphs and (graph_safe or (self.custom_network, loss) == (False, a2c_loss))
         graphs &= device.type == "cuda"
         self._act = Graphed(self._choose, device, graphs)
-        self._update = Graphed(self.update, device, graphs, lambda: self.optimiser.settings)
+        self._update = Graphed(lambda: self.update(), device, graphs, lambda: self.optimiser.settings)
+        self._graph_safe, self._guard, self._built = graph_safe, Guard([self.network], self.optimiser), self._parts()
+
+    def _parts(self) -> tuple[object, ...]:
+        return self.network, self.optimiser, self.loss, self.rollout, self.update
+
+    def _check_fast_paths(self) -> None:
+        if self._update.enabled and not (self._guard.holds() and self._parts() == self._built):
+            self._act.enabled = self._update.enabled = False
+
+    def expect_own_code(self) -> None:
+        """A user's code can change anything, so it gets plain torch unless it has asked for CUDA graphs."""
+        self._own_code = True
+        if not self._graph_safe:
+            self._act.enabled = self._update.enabled = False
 
     def new_network(self, purpose: str) -> AttentionNetwork:
         """A network with fresh weights, which depend on the run's seed and on `purpose` alone."""
@@ -93,6 +108,7 @@ class A2CAgent:
         """An action for each game. DTDA also draws how many heads its next step will use."""
         upload(self._gumbel, self._rng.gumbel(size=self._gumbel.shape).astype(np.float32))
         copy_into([series[self._t] for series in self.inputs], self.now)
+        self._check_fast_paths()
         self._act()
         self.choices[self._t] = self._chosen
         actions, counts = self._chosen.cpu().numpy().copy()
@@ -129,6 +145,7 @@ class A2CAgent:
             raise ConfigError(
                 f"An update needs a rollout of {self.config.rollout_steps} steps, and this has {self._t}."
             )
+        self._check_fast_paths()
         self._update()
         self._t = 0
 
@@ -187,7 +204,9 @@ class A2CAgent:
     def _player(self, tick: Callable[[], None] = lambda: None) -> Player:
         if self._weights_lost:
             raise ConfigError("This run finished without keeping its weights, so its agent cannot play again.")
-        return Player(self.network, self.config, self.env, tick)
+        pays = self.device.type == "cpu" and not self.config.minatar  # elsewhere, skipping costs more than it saves
+        faithful = self._guard.holds() and not self._own_code and not self.custom_network
+        return Player(self.network, self.config, self.env, tick, skip_unused=pays and faithful)
 
     def play(self, seed: int = 0) -> Iterator[Decision]:
         """One evaluation episode, decision by decision."""

@@ -1,8 +1,8 @@
 """Whole episodes by an agent that starts with an empty memory, samples its actions and does not learn."""
 
-import copy
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -49,6 +49,8 @@ class Player:
     tick: Callable[[], None] = lambda: None  # called at every step
     film: Sequence[np.ndarray] = ()  # if there is one, the agent is blind: it is shown these frames
     counts: np.ndarray | None = None  # each step's count is drawn from these, and not by the head policy
+    masked: int | None = None  # a head, from 1, that is switched off
+    skip_unused: bool = False  # a fast path, which reads the heads' weights and calls no hook of theirs
 
     def play(
         self, count: int, seed: np.random.SeedSequence, watch: Callable[[Decision], None] = lambda _: None
@@ -87,14 +89,13 @@ class Player:
 
     def decisions(self, episodes: list[Episode], rng: np.random.Generator) -> Iterator[Decision]:
         """Play episodes side by side to their ends, yielding each decision before it is carried out."""
-        network = copy.deepcopy(self.network).eval()  # on running statistics, while the original stays as it is
+        network = self.network
         device, memory = network.device, network.empty_memory(len(episodes))
-        skip_unused = device.type == "cpu" and not self.config.minatar  # elsewhere it costs more than it saves
         while episodes:
             self.tick()
             gumbel = torch.from_numpy(rng.gumbel(size=(len(episodes), network.num_actions + self.config.heads)))
-            with torch.no_grad():
-                outputs = network(_inputs(episodes, device), memory, skip_unused=skip_unused)
+            with self._evaluating():
+                outputs = network(_inputs(episodes, device), memory, skip_unused=self.skip_unused)
             actions, counts = draw(outputs, gumbel.float().to(device)).tolist()
             if self.counts is not None:
                 counts = rng.choice(self.counts, len(episodes)).tolist()
@@ -105,6 +106,17 @@ class Player:
             memory = outputs.memory
             if len(going) < len(episodes):
                 episodes, memory = [episodes[index] for index in going], Memory(*(part[going] for part in memory))
+
+    @contextmanager
+    def _evaluating(self) -> Iterator[None]:
+        """For one step at a time, since training may go on between two decisions."""
+        training = self.network.training
+        self.network.eval().heads.masked = self.masked
+        try:
+            with torch.no_grad():
+                yield
+        finally:
+            self.network.train(training).heads.masked = None
 
     def _carry_out(self, episode: Episode, action: int, count: int) -> None:
         episode.action, episode.count = action, count

@@ -39,6 +39,7 @@ class Heads(nn.Module):
     """Each head's weights lie together in memory, so that `skipping_unused` can pass over them."""
 
     answer_mean: Tensor | None
+    masked: int | None = None  # a head, from 1, that a probe has switched off
 
     def __init__(self, config: AttentionConfig, sizes: Sizes) -> None:
         super().__init__()
@@ -75,8 +76,11 @@ class Heads(nn.Module):
         used = (torch.arange(self.count, device=counts.device) < counts[:, None])[..., None]
         queries = self._queries(self.query(self.trunk(hidden)), every)
         maps, answers = attend(queries, keys)
-        inputs = self._for_lstm(queries, answers, every) * used
-        gates = self._product(inputs.flatten(1), self.to_gates.flatten(0, 1))
+        if self.masked is not None:
+            used[:, self.masked - 1] = False
+        inputs, weights = self._for_lstm(queries, answers, every) * used, self.to_gates
+        product = self._product if isinstance(weights, nn.Parameter) else torch.matmul  # a parametrisation may vary
+        gates = product(inputs.flatten(1), weights.flatten(0, 1))
         return Attended(queries * used, maps * used, answers, gates)
 
     def skipping_unused(self, hidden: Tensor, keys: Tensor, counts: Tensor) -> Attended:

@@ -85,7 +85,7 @@ class AttentionNetwork(nn.Module):
         one_hot = inputs.a_tm1[:, None] == torch.arange(self.num_actions, device=keys.device)
         last_step = self.from_last_step(torch.cat([inputs.r_tm1[:, None], one_hot], -1))
         attended = (self.heads.skipping_unused if skip_unused else self.heads)(memory.hidden, keys, inputs.counts)
-        gates = torch.addmm(last_step + attended.gates, memory.hidden, self.from_hidden.weight.T)
+        gates = last_step + attended.gates + self.from_hidden(memory.hidden)
         hidden, cell = lstm_cell(gates, memory.cell)
 
         features = self.policy(hidden)

@@ -1,6 +1,5 @@
 """Experiments on a trained agent's heads. A run records them, so they outlast its weights."""
 
-import copy
 import math
 from dataclasses import replace
 from typing import Any
@@ -11,14 +10,6 @@ from torch.nn import functional
 
 from retune.attention.evaluation import Decision, Player
 from retune.environments.minatar import object_kinds
-
-
-def without_head(player: Player, head: int) -> Player:
-    """A head reaches the agent only through its weights into the LSTM, so zeroing those masks it. The first is 1."""
-    network = copy.deepcopy(player.network)
-    with torch.no_grad():
-        network.heads.to_gates[head - 1] = 0
-    return replace(player, network=network)
 
 
 class ObjectTally:
@@ -74,5 +65,5 @@ def probe(player: Player) -> dict[str, Any]:
     each = min(episodes, math.ceil(4 * episodes / config.heads))  # more than four heads share the episodes of four
     for head in heads:
         name = f"without head {head}"
-        returns[name] = without_head(player, head).returns(each, config.seed_for(name))
+        returns[name] = replace(player, masked=head, skip_unused=False).returns(each, config.seed_for(name))
     return found | {"returns": returns}

@@ -26,6 +26,7 @@ class RolloutProduct:
         return _Step.apply(x, weight.detach(), self.link, self)
 
     def __deepcopy__(self, memo: Any) -> "RolloutProduct":
+        """A copy of a network has no part in the original's graph."""
         return RolloutProduct()
 
 

@@ -26,7 +26,7 @@ class Adam:
     @torch.no_grad()
     def step(self, gradients: Sequence[Tensor | None]) -> None:
         """One gradient for each parameter. A parameter whose gradient is None is left as it is."""
-        self.count += 1
+        self.count.add_(1)
         stepped = []
         for parameter, gradient, *moments in zip(self.parameters, gradients, self.means, self.squares, strict=True):
             if gradient is not None:

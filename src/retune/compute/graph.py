@@ -19,13 +19,13 @@ class Graphed:
     def __init__(
         self, function: Callable[[], None], device: torch.device, enabled: bool, constants: Callable[[], object] = tuple
     ) -> None:
-        self._function, self._enabled, self._constants = function, enabled, constants
+        self._function, self.enabled, self._constants = function, enabled, constants
         self._stream = torch.cuda.Stream(device) if enabled and device.type == "cuda" else None
         self._graph: torch.cuda.CUDAGraph | Tape | None = None
         self._calls, self._recorded_with = 0, constants()
 
     def __call__(self) -> None:
-        if not self._enabled:
+        if not self.enabled:
             return self._function()
         if (constants := self._constants()) != self._recorded_with:
             self._graph, self._calls, self._recorded_with = None, 0, constants

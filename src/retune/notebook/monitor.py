@@ -2,12 +2,14 @@
 
 import io
 import math
+import signal
 import time
 
 from IPython.display import Image, display
 from tqdm import tqdm
 
 from retune.runs.session import Session
+from retune.runs.stopping import deferred_stop
 
 _BAR_SECONDS = 1.0
 _CURVE_SECONDS = 15.0
@@ -51,7 +53,10 @@ class Monitor:
             self._bar.update({"text/plain": line}, raw=True)
 
     def _show_curves(self) -> None:
-        from retune.notebook.live_curves import curves  # matplotlib takes a while to load
+        with deferred_stop(patient=True) as stop:  # an import that is cut short leaves matplotlib broken for good
+            from retune.notebook.live_curves import curves  # it takes a while to load
+        if stop.is_set():
+            signal.raise_signal(signal.SIGINT)
 
         if self._picture:
             picture = io.BytesIO()

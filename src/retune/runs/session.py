@@ -2,15 +2,13 @@
 
 import os
 import shutil
-import signal
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
-from typing import Any, Self
+from typing import Self
 
 import safetensors.torch
 from filelock import Timeout
@@ -25,6 +23,7 @@ from retune.runs.events import EventFile
 from retune.runs.extending import shorter_checkpoint
 from retune.runs.folder import RunFolder
 from retune.runs.provenance import provenance
+from retune.runs.stopping import deferred_stop
 from retune.runs.training import Agent, Environment, Part, Training
 
 _LOCK_PATIENCE_SECONDS = 5  # `retune status` takes the lock for an instant, to see whether it is free
@@ -53,7 +52,7 @@ class Session(Training):
             else:
                 self._begin()
             self._events, self._points_written = None if self._stored else EventFile(self.folder.path), 0
-            self._stop = held.enter_context(_deferred_stop())
+            self._stop = held.enter_context(deferred_stop(patient=self.swept))
             self._held = held.pop_all()
         self._mark_time()
         self._save_at, self._report_at = self._clock + self.config.checkpoint_seconds, self._clock
@@ -193,22 +192,3 @@ class Session(Training):
         if not self.folder.weights.exists():
             lines.append("Its weights were not kept.")
         return "\n".join(lines)
-
-
-@contextmanager
-def _deferred_stop() -> Iterator[threading.Event]:
-    """Have Ctrl-C and SIGTERM stop the run between two steps. A second Ctrl-C stops it at once."""
-    stop = threading.Event()
-
-    def asked(number: int, _frame: Any) -> None:
-        if stop.is_set() and number == signal.SIGINT and RUN_FOLDER not in os.environ:
-            raise KeyboardInterrupt
-        stop.set()
-
-    signals = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    previous = {number: signal.signal(number, asked) for number in signals}
-    try:
-        yield stop
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)

@@ -37,6 +37,7 @@ class Agent(Part, Protocol):
     custom_network: bool
     extras: dict[str, Any]
 
+    def expect_own_code(self) -> None: ...
     def metrics(self) -> dict[str, float]: ...
     def end_iteration(self, iteration: int, tick: Tick) -> None: ...
     def evaluate(self, episodes: int | None = None, seed: int | None = None, tick: Tick = ...) -> list[float]: ...
@@ -54,6 +55,8 @@ class Training:
     def __init__(self, config: AgentConfig, env: Environment, agent: Agent, **parts: Part) -> None:
         if agent.step:
             raise ConfigError("This agent has trained already. Build a new one: a run restores it from its checkpoint.")
+        if config.code:
+            agent.expect_own_code()
         self.config, self.env, self.agent = config, env, agent
         self._parts = {"env": env, "agent": agent, **parts}
         self.history = Record()

@@ -11,6 +11,7 @@ from retune.config import RunConfig
 from retune.errors import ConfigError
 from retune.families import KINDS
 from retune.files import NOTEBOOKS, write_text
+from retune.games import atari_name
 from retune.runs.description import FORMAT
 from retune.runs.folder import RunFolder
 from retune.sweeps.file import Choices, Part, read_filter, read_sweep
@@ -77,7 +78,7 @@ def plan(path: Path, runs_dir: Path, only: Mapping[str, Any] | None = None) -> P
             config = sweep.notebook.parse(parameters, runs_dir)
         except ConfigError as error:
             raise ConfigError(f"{path}: {error}") from None
-        if all(config.values[name] in values for name, values in wanted):
+        if all(_passes(name, config.values[name], values) for name, values in wanted):
             configs.setdefault(config.id, config)
             listed += 1
     if not configs:
@@ -86,9 +87,19 @@ def plan(path: Path, runs_dir: Path, only: Mapping[str, Any] | None = None) -> P
     return Plan(name, runs_dir, sweep.notebook, list(configs.values()), listed, sweep.note)
 
 
+def _passes(name: str, value: Any, wanted: list[Any]) -> bool:
+    """A filter's `Pong` and `ALE/Pong-v5` pick the same game."""
+    if name == "game" and atari_name(value):
+        return atari_name(value) in map(atari_name, wanted)
+    return value in wanted
+
+
 def _narrow(part: Part, picked: Choices) -> Iterator[Part]:
     """Drop what a filter rules out before the grid is expanded."""
-    grid = {name: [v for v in values if v in picked.get(name, values)] for name, values in part.grid.items()}
+    grid = {
+        name: [value for value in values if _passes(name, value, picked.get(name, values))]
+        for name, values in part.grid.items()
+    }
     names = picked.get("hyperparameter")
     vary = {name: values for name, values in part.vary.items() if names is None or name in names}
     if names is None or vary or any(len(grid.get(name, [])) > 1 for name in names):

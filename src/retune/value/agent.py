@@ -1,7 +1,7 @@
 """DER and DrQ(ε), as a training loop sees them: begin an episode, act, learn, and observe what followed."""
 
-import copy
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,14 @@ from retune.environments.resumable import ResumableEnv
 from retune.errors import ConfigError
 from retune.value import evaluation
 from retune.value.augment import push, to_input
-from retune.value.backend import choose_backend
+from retune.value.backend import Backend
 from retune.value.config import ValueConfig
 from retune.value.learner import Learner
 from retune.value.losses import LOSSES
 from retune.value.network import QNetwork
 from retune.value.observations import ATARI, Observations
 from retune.value.replay import Replay
+from retune.value.support import require_support
 
 EPSILON_DECAY_STEPS = 5000
 _FEW_PRODUCTS = 1 << 22  # in a hidden layer: with fewer, waking a second thread takes longer than the work
@@ -35,13 +36,23 @@ def exploration(config: ValueConfig, step: int) -> float:
     return config.exploration_epsilon + (1 - config.exploration_epsilon) * min(max(left, 0.0), 1.0)
 
 
+def choose_backend(wanted: str, kernels_fit: bool, config: ValueConfig) -> Backend:
+    if wanted == "compiled" and not kernels_fit:
+        raise ConfigError("backend: the compiled kernels need a CPU, Atari's frames and the kit's own network.")
+    if wanted == "torch" or not kernels_fit:
+        return Backend()
+    from retune.value.compiled.backend import CompiledBackend  # numba takes most of a second to load
+
+    return CompiledBackend(uses_winograd=config.conv_normalization == "none")  # which would magnify its rounding
+
+
 class ValueAgent(Learner):
     """Any of three parts can be replaced. docs/your-agent.md describes each.
 
     network: called like `QNetwork` to make a module that is called like one.
     loss: called like the function in `retune.value.losses` that it replaces.
     replay: called like `Replay` to make an object with its methods.
-    graph_safe: your parts never read a tensor's value in Python, so they may be recorded once and replayed.
+    graph_safe: your code never reads a tensor's value in Python, so its updates may be recorded once and replayed.
     """
 
     def __init__(
@@ -78,10 +89,11 @@ class ValueAgent(Learner):
             prioritised=config.agent == "der",
             device=device,
         )
-        backend = choose_backend(config.backend, config, observations, device, self.custom_network)
+        self._kernels_fit = device.type == "cpu" and observations == ATARI and not self.custom_network
+        backend, self._graph_safe = choose_backend(config.backend, self._kernels_fit, config), graph_safe
         graphs = config.cuda_graphs and (graph_safe or (self.custom_network, loss, replay) == (False, None, Replay))
-        if device.type == "cpu":  # a tape pays for small networks alone, and would miss a hook that a user's loop adds
-            graphs &= observations != ATARI and (graph_safe or not config.code)
+        if device.type == "cpu":  # a tape pays for small networks alone
+            graphs &= observations != ATARI
         super().__init__(
             config, observations, online, loss or LOSSES[config.loss], transitions, backend, device, graphs
         )
@@ -89,8 +101,20 @@ class ValueAgent(Learner):
         self.step, self.diverged, self.extras = 0, False, dict[str, Any]()
         self._rng = np.random.default_rng(config.seed_for("trainer"))
         self._recent = np.zeros((stack, *observations.shape), observations.dtype)
-        self._scheduled = copy.deepcopy(self.online)  # takes the weights of the last scheduled step, for evaluation
+        self._scheduled = self._copy_weights()  # takes the weights of the last scheduled step, for evaluation
         self._weights_lost = False
+        self._checks_support = config.agent == "der" and not config.atari and loss is None
+        self._rewards: list[float] = []  # of this episode, if so
+
+    def expect_own_code(self) -> None:
+        """A user's code can change anything, so it gets plain torch unless it has asked for a fast path."""
+        if self.config.backend != "compiled":
+            self.backend = Backend()
+        if not self._graph_safe:
+            self._act.enabled = self._update.enabled = False
+
+    def _copy_weights(self) -> dict[str, Tensor]:
+        return {name: tensor.clone() for name, tensor in self.online.state_dict().items()}
 
     def new_network(self, purpose: str) -> nn.Module:
         """A network with fresh weights, which depend on the run's seed and on `purpose` alone."""
@@ -132,8 +156,13 @@ class ValueAgent(Learner):
         """Store a step in the replay. In Atari a lost life is terminal for learning, though the episode goes on."""
         self.step += 1
         if self.step == self.config.steps:
-            copy_into(self._scheduled.state_dict(), self.online.state_dict())
+            self._scheduled = self._copy_weights()
         reward = min(max(float(reward), -1.0), 1.0) if self.config.reward_clipping else float(reward)
+        if self._checks_support:
+            self._rewards.append(reward)
+            if terminated or truncated:
+                require_support(self._rewards, self.config)
+                self._rewards = []
         lost_life = info.get("lost_life", False)
         push(self._recent, observation, first=False)
         self.replay.add(
@@ -155,9 +184,15 @@ class ValueAgent(Learner):
     def hardware(self) -> dict[str, Any]:
         return describe(self.device) | {"backend": self.backend.name}
 
-    @property
-    def _evaluated(self) -> nn.Module:
-        return self._scheduled if self.step >= self.config.steps else self.online
+    @contextmanager
+    def _evaluated_weights(self) -> Iterator[None]:
+        """Lend them to the online network itself, so that evaluation has the hooks that training had."""
+        latest = self._copy_weights()
+        copy_into(self.online.state_dict(), self.weights())
+        try:
+            yield
+        finally:
+            copy_into(self.online.state_dict(), latest)
 
     def play(self, episodes: int, seed: int | None = None) -> Iterator[tuple[ResumableEnv, dict[str, Any]]]:
         """Evaluation, step by step: each environment and its `info`."""
@@ -167,10 +202,11 @@ class ValueAgent(Learner):
         @torch.no_grad()
         def greedy(stacks: np.ndarray) -> list[int]:
             states = to_input(torch.from_numpy(stacks).to(self.device), self.observations)
-            return (self._first_action + self.q_values(self._evaluated(states, None)).argmax(1)).tolist()
+            return (self._first_action + self.q_values(self.online(states, None)).argmax(1)).tolist()
 
         stream = self.config.seed_for("evaluation") if seed is None else np.random.SeedSequence(seed)
-        return evaluation.play(greedy, self.env, self.observations, episodes, stream)
+        with self._evaluated_weights():
+            yield from evaluation.play(greedy, self.env, self.observations, episodes, stream)
 
     def evaluate(
         self, episodes: int | None = None, seed: int | None = None, tick: Callable[[], None] = lambda: None
@@ -184,30 +220,33 @@ class ValueAgent(Learner):
 
     def weights(self) -> dict[str, Tensor]:
         """Those of exactly the last scheduled step, once training has reached it."""
-        return self._evaluated.state_dict()
+        return self._scheduled if self.step >= self.config.steps else self.online.state_dict()
 
     def load_weights(self, weights: Mapping[str, Tensor] | None) -> None:
         """Become a finished run's agent. None says that the run did not keep its weights."""
         self.step, self._weights_lost = self.config.steps, weights is None
-        for network in (self.online, self.target, self._scheduled) if weights else ():
-            network.load_state_dict(weights or {})
+        if weights:
+            self.online.load_state_dict(weights)
+            self.sync_target()
+            self._scheduled = self._copy_weights()
 
     def state(self) -> dict[str, Any]:
         return super().state() | {
             "step": self.step,
             "rng": self._rng.bit_generator.state,
             "stack": self._recent,
-            "scheduled_network": self._scheduled.state_dict(),
+            "scheduled_network": self._scheduled if self.step >= self.config.steps else {},
+            "rewards": self._rewards,
             "threads": torch.get_num_threads(),
             "backend": self.backend.name,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
-        copy_into(self._scheduled.state_dict(), state["scheduled_network"])
+        self._scheduled, self._rewards = self._copy_weights(), list(state.get("rewards", []))
+        if state["step"] >= self.config.steps:
+            copy_into(self._scheduled, state["scheduled_network"])
         self.step, self._recent, self._rng.bit_generator.state = state["step"], np.array(state["stack"]), state["rng"]
         torch.set_num_threads(state["threads"])  # rounding depends on the threads and the back end, so a run keeps both
         if self.device.type == "cpu":
-            self.backend = choose_backend(
-                state["backend"], self.config, self.observations, self.device, self.custom_network
-            )
+            self.backend = choose_backend(state["backend"], self._kernels_fit, self.config)

@@ -4,6 +4,7 @@ eagerly or as a replay."""
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 
 from retune.compute.adam import Adam
 from retune.compute.graph import Graphed
+from retune.compute.guard import Guard
 from retune.compute.tensors import copy_into, upload
 from retune.value.augment import to_input
 from retune.value.backend import Backend, Gradient
@@ -19,6 +21,8 @@ from retune.value.config import ValueConfig
 from retune.value.dense import shape_noise
 from retune.value.observations import Observations
 from retune.value.replay import Batch, Replay
+
+_TORCH = Backend()
 
 
 class Learner:
@@ -58,12 +62,20 @@ class Learner:
         self._loss_sum = torch.zeros((), dtype=torch.float64, device=device)
         self._summed = 0  # the updates that were over when `metrics` last read that sum
         self._gradients: Sequence[Gradient] = ()
-        self._act = Graphed(self._choose, device, graphs, lambda: self.online)
-        self._update = Graphed(self.update, device, graphs, self._recorded)
+        self._act = Graphed(self._choose, device, graphs)
+        self._update = Graphed(lambda: self.update(), device, graphs, lambda: self.optimiser.settings)
+        self._guard, self._built = Guard([self.online, self.target], self.optimiser, replay), self._parts()
 
-    def _recorded(self) -> tuple[object, ...]:
-        """What a replay of the update would not notice being changed."""
-        return self.optimiser, self.optimiser.settings, self.loss, self.online, self.target
+    def _parts(self) -> tuple[object, ...]:
+        methods = self.losses, self.q_values, self.update
+        return self.online, self.target, self.optimiser, self.loss, self.replay, id(self.support), *methods
+
+    def _check_fast_paths(self) -> None:
+        if self._guard.holds() and self._parts() == self._built:
+            return
+        self._guard.changed, self._modules = True, list(self.online.modules())
+        self.backend = _TORCH
+        self._act.enabled = self._update.enabled = False
 
     def q_values(self, outputs: Tensor) -> Tensor:
         """From a network's outputs to expected returns, [B, actions]."""
@@ -71,6 +83,7 @@ class Learner:
 
     def best_action(self, stack: np.ndarray) -> int:
         """The greedy action for a stack of observations, under a new draw of the noise."""
+        self._check_fast_paths()
         upload(self._stack[0], stack)
         if self._noise_size:
             self._acting_normal.normal_(generator=self.generator)
@@ -84,6 +97,7 @@ class Learner:
 
     def learn_from_replay(self) -> None:
         """One update. On a GPU this returns at once, and the environment steps while the GPU works."""
+        self._check_fast_paths()
         self.uniform.uniform_(generator=self.generator)
         self.normal.normal_(generator=self.generator)
         self._update()
@@ -130,8 +144,10 @@ class Learner:
             vars(module)["training"] = False
 
     def sync_target(self) -> None:
+        """By attribute, so that a plain target network gets the weights that a pruned online one computes with."""
         if self.target is not self.online:
-            copy_into(self.target.state_dict(), self.online.state_dict())
+            tensors = self.target.state_dict()
+            copy_into(tensors, {name: attrgetter(name)(self.online) for name in tensors})
 
     def read_losses(self) -> tuple[float, dict[str, float]]:
         """The sum of the losses since the last call, and the metrics. One read, which waits for the device."""

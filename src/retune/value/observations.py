@@ -49,7 +49,7 @@ class Observations:
             )
         in_bytes = observations.dtype in (np.uint8, np.bool_)
         scale = 1 / 255 if in_bytes and observations.high.max() == 255 else 1.0
-        return cls(observations.shape, np.uint8 if in_bytes else np.float32, stack, scale)
+        return cls(observations.shape or (1,), np.uint8 if in_bytes else np.float32, stack, scale)
 
     @property
     def channels_last(self) -> bool:
