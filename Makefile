@@ -5,11 +5,11 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 
 .DEFAULT_GOAL := help
-.PHONY: help setup test test-slow lint lab site claims fidelity bench gpu-check notebooks
+.PHONY: help setup test test-slow lint lab site claims fidelity bench gpu-check notebooks baseline
 
 help:
 	@echo 'make reproduce-figure-N [PAPER=consistency|heads] [SCALE=published|bundled|quick|mini|100k|paper]'
-	@echo 'make setup | test | test-slow | lint | lab | claims [PAPER=heads] | fidelity [FULL=1] | gpu-check | notebooks'
+	@echo 'make setup | test | test-slow | lint | lab | claims [PAPER=heads] | fidelity [FULL=1] | gpu-check | notebooks | baseline'
 	@echo 'make site [SOURCE=published] | bench [DOPAMINE=its/bin/python] [ONLY=pattern]'
 
 setup: $(INSTALLED)
@@ -59,3 +59,6 @@ gpu-check: $(INSTALLED)
 
 notebooks: $(INSTALLED)
 	@$(BIN)/python scripts/refresh_notebooks.py
+
+baseline: $(INSTALLED)
+	@$(BIN)/python -m retune.identity.baseline

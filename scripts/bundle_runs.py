@@ -8,6 +8,7 @@ import numpy as np
 import safetensors.numpy
 
 from retune.files import BUNDLED
+from retune.runs import checksums
 from retune.runs.folder import RunFolder
 from retune.sweeps.plan import plan
 
@@ -20,15 +21,17 @@ def halved(weights: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 
 def bundle(run: RunFolder, into: Path) -> None:
-    """A run that is there already is left alone, so that its weights enter the history once."""
+    """A run that is there already is left alone, so that its weights enter the history once. Only seed 0's do."""
     if (copy := RunFolder(into / run.path.name)).done:
         return
     copy.path.mkdir(parents=True, exist_ok=True)
     for name in RECORDS:
         if (run.path / name).exists():
             shutil.copyfile(run.path / name, copy.path / name)
-    if run.weights.exists():
+    if run.weights.exists() and run.description().seed == 0:
         copy.weights.write_bytes(safetensors.numpy.save(halved(safetensors.numpy.load_file(run.weights))))
+    if run.has_checksums():
+        checksums.write(copy.path)
     copy.mark_done()
 
 

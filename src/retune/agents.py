@@ -15,8 +15,10 @@ from retune.environments.parallel import ParallelEnvs
 from retune.environments.resumable import ResumableEnv
 from retune.errors import ConfigError, DataError
 from retune.families import FAMILIES
-from retune.notebook_code import run_definitions
+from retune.identity.parameters import ParametersCell
+from retune.notebook_code import Code, read_cells, run_definitions
 from retune.runs.folder import RunFolder
+from retune.runs.own_files import import_folders
 from retune.value import environment as value
 from retune.value.agent import ValueAgent
 from retune.value.config import ValueConfig
@@ -65,13 +67,25 @@ def load_agent(run: str | Path, *, trust: bool = False, **changes: Any) -> Value
     return agent
 
 
+def _stored_statements(folder: RunFolder, config: AgentConfig) -> list[ast.stmt]:
+    """A script and a run of format 2 have their code alone. A notebook also has the cell that sets its parameters."""
+    if not folder.stored_notebook.exists():
+        return ast.parse(folder.code.read_bytes()).body
+    cells, (parameters,) = read_cells(folder.stored_notebook.read_bytes())
+    cells.insert(parameters + 1, ParametersCell(cells[parameters]).injected(config.values))
+    return Code.of(cells).statements
+
+
 def _from_stored_code(folder: RunFolder, config: AgentConfig) -> ValueAgent | A2CAgent:
-    sys.path.insert(0, str(folder.code.parent))
+    places = list(map(str, import_folders(folder)))
+    sys.path[:0] = places
     try:
-        code = ast.parse(folder.code.read_bytes()).body
-        namespace = run_definitions(code, config.values | {"__config__": config, "__name__": "__main__"})
+        namespace = run_definitions(
+            _stored_statements(folder, config), config.values | {"__config__": config, "__name__": "__main__"}
+        )
     finally:
-        sys.path.remove(str(folder.code.parent))
+        for place in places:
+            sys.path.remove(place)
     agents = [made for made in namespace.values() if isinstance(made, ValueAgent | A2CAgent)]
     if not agents:
         raise DataError(f"{folder.code} builds no agent before it opens its run.")

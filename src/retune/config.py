@@ -54,10 +54,11 @@ class RunConfig(BaseModel):
 
     family: ClassVar[str] = "report"  # for the kit's agents, the name of the notebook that trains them
     revision: ClassVar[int] = 1  # raised whenever a change, to a default too, alters what is learned
-    baseline_code: ClassVar[str] = ""  # the digest of the code in the kit's own notebook
+    baseline_codes: ClassVar[tuple[str, ...]] = ()  # the digest of the kit's notebook in each release of this revision
 
     runs_dir: Path = Path("runs")
     code: str = ""  # the digest of a user's own code
+    edition: str = ""  # sets this run apart from a stored one that differs only in the files that it used
     notebook: str = ""  # the name of a user's own notebook
     own: dict[str, Any] = Field(default_factory=dict)  # the parameters that it adds
     own_defaults: dict[str, Any] = Field(default_factory=dict)
@@ -162,9 +163,8 @@ class RunConfig(BaseModel):
     def name(self) -> str:
         """The name of the run's folder."""
         agent, _, game, seed = self.setting
-        return "-".join(
-            [*(re.sub(r"[^\w+-]+", "_", word, flags=re.ASCII)[:60] for word in (agent, game)), f"s{seed}", self.id]
-        )
+        words = [re.sub(r"[^\w+-]+", "_", word, flags=re.ASCII)[:60] for word in (agent, game)]
+        return "-".join(filter(None, [*words, f"s{seed}", self.id, self.edition]))
 
     def as_parameters(self) -> dict[str, Any]:
         """The fewest parameters that `parse` makes this config from, wherever its folder is."""
@@ -172,9 +172,11 @@ class RunConfig(BaseModel):
         return self.changes | {name: value for name, value in self.values.items() if value != usual.get(name, value)}
 
     def with_code(self, code: str) -> Self:
-        """The same parameters under a notebook's code. The kit's own code gives the baseline."""
-        fields = {name: vars(self)[name] for name in type(self).model_fields}
-        return type(self)(**fields | {"code": "" if code == self.baseline_code else code})
+        """The same parameters under a user's own code, or with none under the kit's."""
+        return self.replaced(code=code)
+
+    def replaced(self, **origin: Any) -> Self:
+        return type(self)(**{name: vars(self)[name] for name in type(self).model_fields} | origin)
 
     def cost(self) -> Cost:
         return Cost()

@@ -1,6 +1,7 @@
 """The runs that come with the kit, and the script that puts them there."""
 
 import runpy
+from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -10,20 +11,41 @@ from scipy.stats import kstest, percentileofscore
 
 from retune.agents import load_agent
 from retune.files import BUNDLED, KIT, PARAMS
+from retune.games import game_title
 from retune.runs.folder import RunFolder, run_folders
 from retune.sweeps.plan import plan
+from retune.watch import trained_agents
 
 
 def test_the_bundled_runs_are_all_of_those_that_todays_lists_would_train():
-    lists = ("fidelity", "fidelity-long", "heads/short")
+    lists = ("fidelity", "fidelity-long", "heads/mini", "heads/mini-control")
     listed = {run.path for name in lists for run in plan(PARAMS / f"{name}.yaml", BUNDLED).folders()}
     assert {run.path: run.done for run in run_folders(BUNDLED)} == dict.fromkeys(listed, True)
 
 
-def test_the_three_attention_agents_weights_are_under_30_mb():
-    sizes = [run.weights.stat().st_size for run in run_folders(BUNDLED) if run.weights.exists()]
-    assert len(sizes) == 3
-    assert sum(sizes) < 30e6
+def test_seed_0_of_each_attention_agent_has_its_weights_and_together_they_are_under_20_mb():
+    kept = [run for run in run_folders(BUNDLED) if run.weights.exists()]
+    assert [run.description().seed for run in kept] == [0] * 12
+    assert sum(run.weights.stat().st_size for run in kept) < 20e6
+
+
+def test_the_papers_agents_reach_the_bar_in_minatar_and_three_times_their_blind_score():
+    """A run's score is the mean of its test games, and the bar is for the median of the five seeds."""
+    bars, scores = {"Breakout": 12, "SpaceInvaders": 25, "Seaquest": 1.5}, defaultdict(list)
+    for folder in plan(PARAMS / "heads" / "mini.yaml", BUNDLED).folders():
+        run, record = folder.description(), folder.record()
+        means = np.mean(record.evaluation), np.mean(record.extras["baselines"]["blind"])
+        scores[game_title(run.game), run.agent, run.config["heads"]].append(means)
+    assert [len(seeds) for seeds in scores.values()] == [5] * 9
+    for (game, *agent), seeds in scores.items():
+        seeing, blind = np.median(seeds, axis=0)
+        assert seeing >= max(bars[game], 3 * blind), (game, agent)
+
+
+def test_the_shipped_weights_still_see():
+    (run,) = trained_agents("bundled", agent="dtda", heads=4, games=["MinAtar/Breakout-v1"])
+    agent = load_agent(run.path)
+    assert np.mean(agent.evaluate(20)) > 3 * np.mean(agent.evaluate(20, blind=True)) + 3
 
 
 def test_the_bundled_runs_meet_the_bar_with_the_figures_that_the_manual_gives(published):

@@ -140,9 +140,9 @@ def test_an_analysis_notebook_refuses_a_misspelt_parameter(tmp_path):
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_a_training_notebook_has_the_baselines_code_and_shows_every_real_default(name):
-    """A change to the notebook's code needs a new `baseline_code`, and a new revision if it changes what is learned."""
+    """New code adds a digest to `baseline_codes`, or needs a new revision if it changes what is learned."""
     family, (cells, tagged) = FAMILIES[name], read_cells((NOTEBOOKS / f"{name}.ipynb").read_bytes())
-    assert Code.of(cells, tagged).digest == family.baseline_code
+    assert Code.of(cells, tagged, family.parameters()).digest in family.baseline_codes
     exec(cells[tagged[0]], {}, listed := {})
     assert listed.keys() == family.parameters().keys()
     assert family.parse(listed) == family.parse({})

@@ -132,7 +132,8 @@ def test_run_json_says_when_where_and_from_which_commit(tmp_path, monkeypatch):
     for words in (["init", "-q"], ["add", "mine.py"], ["commit", "-qm", "First"]):
         subprocess.run([*git, *words], check=True)
     (tmp_path / "mine.py").write_text("2")
-    made = finish(KINDS["der"]()).folder.description().environment
+    run = finish(KINDS["der"]()).folder.description()
+    made = run.environment | run.packages
     assert made["git_commit"] == subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
     assert (made["git_changes"], made["torch"], made["cuda"], made["backend"]) == (
         True,

@@ -3,8 +3,6 @@
 import io
 import json
 import shutil
-import subprocess
-import sys
 import zipfile
 
 import nbformat
@@ -12,6 +10,7 @@ import pandas as pd
 import psutil
 import pytest
 import yaml
+from helpers.notebooks import BRIEF, edit, notebook, papermill, sweep
 from helpers.processes import outcome, retune, start, until, working_in
 from helpers.studies import TINY
 
@@ -21,31 +20,6 @@ from retune.files import NOTEBOOKS, PARAMS
 from retune.results import final_scores, load
 from retune.runs.folder import run_folders
 from retune.sweeps.plan import plan
-
-BRIEF = {"iterations": 2, "steps_per_iteration": 60, "min_replay_history": 20, "eval_episodes": 1, "device": "cpu"}
-
-
-def notebook(path, parameters, *cells):
-    first = nbformat.v4.new_code_cell(parameters, metadata={"tags": ["parameters"]})
-    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
-    nbformat.write(
-        nbformat.v4.new_notebook(cells=[first, *map(nbformat.v4.new_code_cell, cells)], metadata=kernel), path
-    )
-
-
-def sweep(path, notebook, **sections):
-    path.write_text(yaml.safe_dump({"notebook": str(notebook), **sections}))
-    return path
-
-
-def edit(path, old, new):
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
-
-
-def papermill(path, folder, parameters):
-    command = [sys.executable, "-m", "papermill", path, "out.ipynb", "-y", yaml.safe_dump(parameters)]
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
 
 
 def test_a_notebook_that_only_reports_gets_all_that_the_kits_agents_get(tmp_path):

@@ -40,7 +40,7 @@ class AttentionConfig(AgentConfig):
     revision: ClassVar[int] = 3
     score_window: ClassVar[int | None] = 50
     extendable: ClassVar[bool] = True
-    baseline_code: ClassVar[str] = "6d562faaa3a2"
+    baseline_codes: ClassVar[tuple[str, ...]] = ("b68c28c09cbb",)
 
     agent: Literal["tda", "dtda"] = Field("dtda", description="the agent")
     game: str = Field("Seaquest", description="an Atari game, as ALE v5 spells it, or a MinAtar id")

@@ -39,7 +39,7 @@ class ObjectTally:
         rows = []
         for (head, kind), steps in np.ndenumerate(self.steps):
             if steps:
-                weights = {name: round(total[head, kind] / steps, 4) for name, total in self.sums.items()}
+                weights = {name: round(float(total[head, kind] / steps), 4) for name, total in self.sums.items()}
                 rows.append({"head": head + 1, "object": self.kinds[kind], "steps": int(steps)} | weights)
         return rows
 

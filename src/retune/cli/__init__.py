@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from retune import __version__
-from retune.cli import analysis, batches, kit, reproduce
+from retune.cli import analysis, batches, kit, reproduce, verify
 from retune.cli.output import errors
 from retune.errors import RetuneError
 from retune.sweeps.startup import start_quickly
@@ -21,6 +21,7 @@ for command in (
     reproduce.reproduce,
     batches.sweep,
     batches.status,
+    verify.verify,
     analysis.export,
     analysis.advise,
     analysis.thc,

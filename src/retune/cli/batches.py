@@ -105,6 +105,10 @@ def train(study: Plan, workers: int | None = None, *, dry_run: bool = False) -> 
     if local.waiting:
         run_with_progress(local, console)
     if local.done == local.total:
+        if outdated := study.outdated():
+            console.print(
+                f"{len(outdated):,} runs used a file that has changed since. The same command trains them anew."
+            )
         return 0
     console.print(f"{local.total - local.done:,} runs are unfinished, {len(local.failed):,} of them failed.", end=" ")
     console.print("`retune status` shows them, and the same command continues.")

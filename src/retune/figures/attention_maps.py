@@ -108,7 +108,7 @@ def _name_objects(axes: Axes, recording: Recording) -> None:
     """A channel that another always covers, as an alien covers its direction, is never seen and gets no entry."""
     tiles = np.unique(recording.screens[:, ::TILE, ::TILE].reshape(-1, 3), axis=0).tolist()
     handles = [
-        Patch(facecolor=colour / 255, edgecolor="black", linewidth=0.4, label=name)
+        Patch(facecolor=f"#{colour.tobytes().hex()}", edgecolor="black", linewidth=0.4, label=name)
         for name, colour in zip(recording.objects, _OBJECTS, strict=False)
         if colour.tolist() in tiles
     ]

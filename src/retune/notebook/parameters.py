@@ -1,6 +1,5 @@
-"""What a kernel knows of its own notebook: the parameters that it was given, and the code that it has run."""
+"""The parameters that a notebook was given, as its kernel knows them."""
 
-import ast
 import os
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -9,58 +8,69 @@ from pydantic import TypeAdapter
 
 from retune.config import RunConfig, read_own
 from retune.errors import ConfigError, nearest
-from retune.notebook_code import PARAMETERS_MARK, SWEPT_CODE, Code, assigned, parameter_names, plain_values, statements
+from retune.identity.baseline import own_code
+from retune.identity.history import History
+from retune.identity.kernel import watch
+from retune.identity.parameters import ParametersCell, plain
+from retune.identity.syntax import digest
+from retune.notebook_code import SWEPT_CODE, Code
 
 Config = TypeVar("Config", bound=RunConfig)
 
 
-def _parameter_cells(history: list[str]) -> list[int]:
-    """The positions of the parameters cell as it was last run, and of the cell that papermill has put after it."""
-    marked = [index for index, cell in enumerate(history) if cell.startswith(PARAMETERS_MARK)]
-    if not marked:
-        raise ConfigError(f"Run the cell that begins with `{PARAMETERS_MARK}` first, and keep that line.")
-    last, before = marked[-1], history[marked[-1] - 1]
-    follows = before.startswith(PARAMETERS_MARK) or set(parameter_names(before)) & set(parameter_names(history[last]))
-    return [last - 1, last] if history[last].startswith(f"{PARAMETERS_MARK}\n") and follows else [last]
-
-
-def given(namespace: Mapping[str, Any]) -> dict[str, Any]:
-    """Everything that the parameters cell or papermill has set. Pass it the notebook's `globals()`.
-
-    papermill only warns about a name that it does not know, so the names are read from the cells themselves.
-    """
-    history = namespace["In"]
-    return {name: namespace[name] for index in _parameter_cells(history) for name in parameter_names(history[index])}
-
-
-def code_so_far(history: list[str]) -> Code:
-    marked = [index for index, cell in enumerate(history) if cell.startswith(PARAMETERS_MARK)]
-    return Code.of(history, {*marked, *_parameter_cells(history)})
+def code_digest(family: type[RunConfig], code: Code) -> str:
+    """Empty for the kit's own code. A sweep has read its notebook already."""
+    if SWEPT_CODE in os.environ:
+        return os.environ[SWEPT_CODE]
+    return own_code(family.family, code.digest, family.baseline_codes)
 
 
 def read_config(family: type[Config], namespace: dict[str, Any]) -> Config:
     """A training notebook's config. A name in the parameters cell that the family lacks is a parameter of your own."""
     if "__config__" in namespace:  # a stored run is being opened
         return namespace["__config__"]
-    history, typed = namespace["In"], given(namespace)
-    cell: dict[str, Any] = {}
-    for node in statements(history[_parameter_cells(history)[0]]):
-        if set(assigned(node)) - family.parameters().keys():  # papermill may have replaced the default since
-            exec(compile(ast.Module([node], []), "<parameters>", "exec"), namespace | cell, cell)
-    own = plain_values({name: value for name, value in cell.items() if name not in family.parameters()})
-    for name, default in own.items():
-        typed[name] = namespace[name] = read_own(name, default, typed[name])
-    code = os.environ.get(SWEPT_CODE) or code_so_far(history).digest
-    return family.parse(typed, own, code="" if code == family.baseline_code else code)
+    kits = family.parameters()
+    history = History(watch().executions, kits)
+    (cell, set_later), code = history.parameters(), history.code()
+    own = [name for name in cell.assignments if name not in kits]
+    defaults = cell.evaluate(namespace, {name: namespace[name] for name in cell.assignments if name in kits})
+    following = [
+        name
+        for name in cell.formulas
+        if name not in set_later or digest(set_later[name]) == digest(cell.assignments[name])
+    ]
+    typed = {name: namespace[name] for name in (*cell.assignments, *set_later)}
+    for name in own:
+        if name not in following:
+            typed[name] = read_own(name, plain(name, defaults[name]), plain(name, namespace[name]))
+            if isinstance(namespace[name], str | int | float):  # papermill may have passed `1e-4` as text
+                namespace[name] = typed[name]
+    if set_later:
+        _bring_up_to_date([name for name in following if name not in set_later], cell, code, namespace)
+    typed |= {name: namespace[name] if name in kits else cell.formulas[name] for name in following}
+    own_defaults = cell.stored({name: defaults[name] for name in own}, as_values=())
+    return family.parse(typed, own_defaults, code=code_digest(family, code))
+
+
+def _bring_up_to_date(names: list[str], cell: ParametersCell, code: Code, namespace: dict[str, Any]) -> None:
+    """papermill sets `lr` after the cell has run, and would leave `critic_lr = lr * 10` at its default."""
+    names = [name for name in names if not cell.reads_clock(name)]
+    values = cell.evaluate(namespace, {name: namespace[name] for name in cell.assignments if name not in names})
+    for name in names:
+        if values[name] != namespace[name] and name in code.read_before("read_config"):
+            raise ConfigError(
+                f"{name}: follows from a parameter that was set later, and code has used its old value. "
+                "Move its line out of the parameters cell, into the next."
+            )
+        namespace[name] = values[name]
 
 
 def refuse_unknown(namespace: Mapping[str, Any]) -> None:
     """Stop a notebook that papermill has given a parameter that its own cell does not list."""
-    history = namespace["In"]
-    known = parameter_names(history[_parameter_cells(history)[0]])
-    for name in given(namespace):
-        if name not in known:
-            raise ConfigError(f"{name}: no such parameter. Did you mean {nearest(name, known)}?")
+    cell, set_later = History(watch().executions, ()).parameters()
+    for name in set_later:
+        if name in namespace and name not in cell.assignments:
+            raise ConfigError(f"{name}: no such parameter. Did you mean {nearest(name, cell.assignments)}?")
 
 
 def listed(value: Any) -> list[Any] | None:

@@ -14,6 +14,7 @@ from retune.games import is_minatar
 from retune.results.stored import finished_runs
 from retune.runs.description import Description
 from retune.runs.folder import RunFolder
+from retune.runs.own_files import versions
 from retune.runs.record import Record
 from retune.spelling import AGENT_TITLES
 
@@ -135,7 +136,7 @@ def attention_runs(
         [run.changes | {"revision": run.revision, "suite": is_minatar(run.game)} for run, _ in pairs]
     )
     differing = settings.drop(columns="heads", errors="ignore").nunique(dropna=False) > 1
-    named = [(run.agent, run.code) for run, _ in pairs]
+    named = [(run.agent, code) for (run, _), code in zip(pairs, versions([run for run, _ in pairs]), strict=True)]
     differing["code"] = len(set(named)) > len(dict(named))
     if one_study and differing.any():
         raise DataError(

@@ -16,11 +16,12 @@ from retune.results.parameters import groups
 from retune.results.stored import Runs, StoredRun
 from retune.results.table import COLUMNS, LONE, MARKS, ORIGIN, arrange
 from retune.runs.description import Description
+from retune.runs.own_files import versions
 from retune.spelling import label
 
 # These say how a run was scheduled and scored, and not what it is about.
 _PROTOCOL = {"iterations", "steps_per_iteration", "max_episode_steps", "eval_episodes", "sticky_actions"}
-_PROTOCOL |= {"snapshot_period", "snapshot_games", "baselines"}
+_PROTOCOL |= {"snapshot_period", "snapshot_games", "baselines", "probes"}
 _POINT = ["run", "iteration", "step", "score", "diverged"]
 
 
@@ -42,7 +43,7 @@ def runs_table(found: Runs, scores: str | None = None) -> pd.DataFrame:
     origin = {
         "revision": [str(description.revision) for description in descriptions],
         "protocol": [str(run.result.evaluation_protocol if kind == "evaluation" else 1) for run in runs],
-        "code": [description.code for description in descriptions],
+        "code": versions(descriptions),
     }
     kinds = [kind if run.result.score_steps is None else scores or "unstated" for run in runs]
     table = _listed(descriptions, identity.assign(**origin, score_kind=kinds)).join(curves, how="inner")

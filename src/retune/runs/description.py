@@ -1,12 +1,13 @@
 """run.json and result.json: what a run is and what came of it, readable without the code that trained it."""
 
+from pathlib import Path
 from typing import Any, Self
 
 from pydantic import BaseModel, FiniteFloat
 
 from retune.config import RunConfig, Setting
 
-FORMAT = 2
+FORMAT = 3
 
 
 class Description(BaseModel):
@@ -21,7 +22,10 @@ class Description(BaseModel):
     config: dict[str, Any]  # every parameter
     defaults: dict[str, Any]  # of the hyper-parameters: those that define the run and are not its setting
     custom: list[str] = []  # which of `environment` and `network` the user's code builds
-    environment: dict[str, Any] = {}  # the date, the machine and the versions
+    environment: dict[str, Any] = {}  # the date and the machine
+    packages: dict[str, str] = {}  # the version of each that it imported
+    files: dict[str, str] = {}  # the digest of each of the user's own files that it used, by its path
+    root: str = ""  # the folder of its notebook, if it has code or files of the user's
 
     @classmethod
     def of(cls, config: RunConfig, **more: Any) -> Self:
@@ -42,9 +46,20 @@ class Description(BaseModel):
     def identity(self) -> str:
         """Equal for two folders that hold the same run, whatever they are called."""
         own = {name: self.config[name] for name in self.defaults} if self.code else self.changes
-        return repr(
-            (self.notebook, self.revision, self.code, self.setting, self.config.get("agent"), sorted(own.items()))
-        )
+        code = self.notebook, self.revision, self.code, sorted(self.files.values())
+        return repr((*code, self.setting, self.config.get("agent"), sorted(own.items())))
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """Of retune and of the packages. Before format 3, a run recorded four of them, beside its machine."""
+        names = ("retune", "torch", "ale-py", "gymnasium", "numpy")
+        return {name: self.environment[name] for name in names if name in self.environment} | self.packages
+
+    @property
+    def files_by_any_name(self) -> dict[str, str]:
+        """A file in the notebook's folder is also known by its path from there, which is the same on every machine."""
+        inside = {path: digest for path, digest in self.files.items() if Path(path).is_relative_to(self.root)}
+        return self.files | {str(Path(path).relative_to(self.root)): digest for path, digest in inside.items()}
 
     @property
     def steps(self) -> int:

@@ -17,11 +17,11 @@ def shorter_checkpoint(config: AgentConfig) -> Path | None:
     if not config.extendable or config.code:
         return None
     wanted, found = _apart_from_length(Description.of(config)), []
-    for path in config.runs_dir.absolute().glob(config.name.removesuffix(config.id) + "*"):
+    for path in config.runs_dir.absolute().glob(config.name.rpartition(config.id)[0] + "*"):
         folder = RunFolder(path)
         with suppress(StorageError):  # a folder that cannot be read is no use here
             run = folder.description()
-            if _apart_from_length(run) != wanted or run.steps >= config.steps:
+            if _apart_from_length(run) != wanted or run.steps >= config.steps or run.files:
                 continue
             if folder.final_checkpoint.exists():
                 found.append((run.steps, folder.final_checkpoint))

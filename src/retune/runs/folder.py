@@ -17,11 +17,14 @@ from retune.config import RunConfig
 from retune.errors import ConfigError, StorageError
 from retune.files import atomic, read_json, write_json, write_text
 from retune.reporting import REPORTS
-from retune.runs import format_1
+from retune.runs import checksums, format_1
 from retune.runs.description import FORMAT, Description, Result
 from retune.runs.record import Episode, Record
 
 State = Literal["done", "running", "failed", "damaged", "interrupted", "waiting"]
+_LEFTOVERS = ("checkpoint.zip", "checkpoint.damaged", "failure.txt", "progress.json", REPORTS)
+KITS_NAMES = {*checksums.RESULTS, checksums.WEIGHTS, checksums.FILE, *_LEFTOVERS, "final-checkpoint.zip"}
+KITS_NAMES |= {"done", "code", "notebook.ipynb", "claim.lock", "train.lock"}
 
 
 class NewerFormatError(StorageError):
@@ -51,7 +54,7 @@ class RunFolder:
 
     @property
     def weights(self) -> Path:
-        return self.path / "weights.safetensors"
+        return self.path / checksums.WEIGHTS
 
     @property
     def failure(self) -> Path:
@@ -61,6 +64,11 @@ class RunFolder:
     def code(self) -> Path:
         """The code of a changed agent. The modules that it imports lie beside it."""
         return self.path / "code" / "__notebook__.py"
+
+    @property
+    def stored_notebook(self) -> Path:
+        """The same code as a notebook with its parameters cell, from which it can be trained again."""
+        return self.code.with_suffix(".ipynb")
 
     def lock(self, purpose: Literal["claim", "train"]) -> FileLock:
         """A sweep holds `claim` and a kernel holds `train`. The system frees both when their holder dies."""
@@ -116,7 +124,7 @@ class RunFolder:
     def set_aside_if_damaged(self) -> None:
         """Move a damaged run's files to a folder within its own, so that it can be trained again."""
         if (self.marked_done or self.trained) and self.damage():
-            files = [file for file in self.path.iterdir() if file.is_file() and file.suffix != ".lock"]
+            files = [file for file in self.path.iterdir() if file.suffix != ".lock" and not file.match("damaged-*")]
             (aside := self.path / f"damaged-{time.time_ns()}").mkdir()
             for file in sorted(files, key=lambda file: file.name in ("done", "result.json")):  # the marks go last
                 file.rename(aside / file.name)
@@ -127,7 +135,13 @@ class RunFolder:
                 f"keep_weights: {self.path} finished without keeping its weights. "
                 "To train it again, remove that folder or choose another runs_dir."
             )
+        if self.has_checksums():
+            checksums.check(self.path, [checksums.WEIGHTS])
         return self.weights
+
+    def has_checksums(self) -> bool:
+        """Runs have had them since format 3."""
+        return (self.path / checksums.FILE).exists() or self.description().format >= 3
 
     # What the run is
 
@@ -165,7 +179,9 @@ class RunFolder:
         if record.extras:
             write_json(self.path / "extras.json", record.extras)
         scores = {name: getattr(record, name) for name in ("scores", "evaluation", "diverged_iteration")}
-        write_text(self.path / "result.json", Result(**scores, **result).model_dump_json())
+        text = Result(**scores, **result).model_dump_json()
+        checksums.write(self.path, {"result.json": text})
+        write_text(self.path / "result.json", text)
 
     def result(self) -> Result:
         try:
@@ -178,6 +194,8 @@ class RunFolder:
         description, result = self.description(), self.result()
         if not (self.path / "episodes.csv.gz").exists():
             raise StorageError(f"{self.path / 'episodes.csv.gz'} is missing")
+        if description.format >= 3 or (self.path / checksums.FILE).exists():
+            checksums.check(self.path, checksums.RESULTS)
         return description, result
 
     def record(self) -> Record:
@@ -196,7 +214,7 @@ class RunFolder:
         )
 
     def mark_done(self) -> None:
-        for leftover in ("checkpoint.zip", "checkpoint.damaged", "failure.txt", "progress.json", REPORTS):
+        for leftover in _LEFTOVERS:
             (self.path / leftover).unlink(missing_ok=True)
         write_text(self.path / "done", "")
 

@@ -5,7 +5,6 @@ import platform
 import subprocess
 from contextlib import suppress
 from datetime import UTC, datetime
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +14,9 @@ WORKING_FOLDER = "RETUNE_WORKING_FOLDER"  # where a sweep was started, since its
 
 
 def provenance() -> dict[str, Any]:
-    versions = {name: version(name) for name in ("torch", "ale-py", "gymnasium", "numpy")}
     date = datetime.now(UTC).isoformat(timespec="seconds")
     machine = {"date": date, "processor": _processor(), "python": platform.python_version()}
-    return {"retune": retune.__version__} | machine | versions | _git(os.environ.get(WORKING_FOLDER, "."))
+    return {"retune": retune.__version__} | machine | _git(os.environ.get(WORKING_FOLDER, "."))
 
 
 def _processor() -> str:

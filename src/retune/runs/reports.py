@@ -2,6 +2,8 @@
 
 import json
 import math
+import shutil
+from typing import Any
 
 from retune.errors import DataError
 from retune.reporting import REPORTS
@@ -15,12 +17,25 @@ _MOST_POINTS = 2000  # of the metrics. Every score is kept
 def forget_reports(folder: RunFolder) -> None:
     """Such a notebook has no checkpoint of ours, so each try starts again."""
     (folder.path / REPORTS).unlink(missing_ok=True)
+    shutil.rmtree(folder.code.parent, ignore_errors=True)
+
+
+def _counting_on(points: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Where the scores' steps start again, as in a second phase of training, they go on from where they had got to."""
+    start = last_scored = 0
+    for point in points:
+        if "score" in point:
+            if start + point["step"] < last_scored:
+                start = last_scored
+            last_scored = start + point["step"]
+        point["step"] += start
+    return points
 
 
 def store_reports(folder: RunFolder, seconds: float) -> None:
     file = folder.path / REPORTS
     lines = file.read_text(encoding="utf-8").splitlines() if file.exists() else []
-    points = sorted(map(json.loads, lines), key=lambda point: point["step"])
+    points = _counting_on([json.loads(line) for line in lines])
     scored = [point for point in points if "score" in point]
     if not scored:
         raise DataError("The notebook reported no score. It must call retune.report(step=..., score=...).")

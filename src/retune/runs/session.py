@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from pathlib import Path
 from statistics import fmean
 from typing import Self
 
@@ -14,11 +13,12 @@ import safetensors.torch
 from filelock import Timeout
 
 from retune.config import AgentConfig
-from retune.errors import ConfigError, Stopped, StorageError
+from retune.errors import Stopped, StorageError
 from retune.files import atomic
+from retune.identity.packages import imported_packages
 from retune.reporting import RUN_FOLDER
 from retune.runs import checkpoint, format_1
-from retune.runs.description import Description
+from retune.runs.description import FORMAT, Description
 from retune.runs.events import EventFile
 from retune.runs.extending import shorter_checkpoint
 from retune.runs.folder import RunFolder
@@ -37,8 +37,7 @@ class Session(Training):
     def __init__(self, config: AgentConfig, env: Environment, agent: Agent, **parts: Part) -> None:
         super().__init__(config, env, agent, **parts)
         self.folder, self.swept = RunFolder.of(config), RUN_FOLDER in os.environ
-        if self.swept and Path(os.environ[RUN_FOLDER]).name != config.name:
-            raise ConfigError("The notebook changes a parameter that the sweep has set. Change it in the sweep file.")
+        self.resumed = False
 
     def __enter__(self) -> Self:
         with ExitStack() as held:
@@ -51,6 +50,8 @@ class Session(Training):
                 self._resume()
             else:
                 self._begin()
+            if not self._stored:
+                self.note_usage()
             self._events, self._points_written = None if self._stored else EventFile(self.folder.path), 0
             self._stop = held.enter_context(deferred_stop(patient=self.swept))
             self._held = held.pop_all()
@@ -96,6 +97,7 @@ class Session(Training):
 
     def _describe(self, **origin: str) -> None:
         own = {"environment": self.env.wrapped, "network": self.agent.custom_network}
+        shutil.rmtree(self.folder.code.parent, ignore_errors=True)  # of an earlier try that left no checkpoint
         custom = [part for part, is_own in own.items() if is_own]
         environment = provenance() | self.agent.hardware() | origin
         self.folder.describe(Description.of(self.config, custom=custom, environment=environment))
@@ -105,10 +107,11 @@ class Session(Training):
         self.history, self.step, self.seconds = folder.record(), result.steps, result.seconds
         if self.config.keep_weights:
             folder.require_weights()
-        self.agent.load_weights(safetensors.torch.load_file(folder.weights) if folder.weights.exists() else None)
+        weights = safetensors.torch.load_file(folder.require_weights()) if folder.weights.exists() else None
+        self.agent.load_weights(weights)
 
     def _resume(self) -> None:
-        path = self.folder.checkpoint
+        path, self.resumed = self.folder.checkpoint, True
         try:
             with checkpoint.load(path) as state:
                 old = "trainer" in state
@@ -123,7 +126,13 @@ class Session(Training):
         except StorageError:
             self._describe()
 
+    def note_usage(self) -> None:
+        """Add to the run's description what it has used so far. `Run` observes more than this."""
+        run = self.folder.description()
+        self.folder.describe(run.model_copy(update={"format": FORMAT, "packages": run.packages | imported_packages()}))
+
     def save(self) -> None:
+        self.note_usage()
         checkpoint.save(self.folder.checkpoint, self.state())
 
     def tick(self) -> None:
@@ -171,6 +180,9 @@ class Session(Training):
                 tensors = {name: tensor.cpu().contiguous() for name, tensor in self.agent.weights().items()}
                 with atomic(folder.weights) as scratch:
                     scratch.write_bytes(safetensors.torch.save(tensors))
+            self.note_usage()
+            run = folder.description()
+            folder.describe(run.model_copy(update={"environment": run.environment | self.agent.hardware()}))
             self._write_events()
             self.history.extras = self.agent.extras
             cost = {"steps": self.step, "seconds": round(self.seconds, 1)}

@@ -1,8 +1,9 @@
 """Running a notebook with papermill, in this environment's Python."""
 
-import shutil
+import json
+import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,11 @@ from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
 
 from retune.errors import RetuneError
-from retune.files import atomic
+from retune.files import atomic, read_json
+from retune.identity.kernel import SCRATCH
 from retune.sweeps.startup import KERNEL_ARGUMENTS
+
+_KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
 
 class NotebookError(RetuneError):
@@ -26,16 +30,25 @@ class _Kernel(AsyncKernelManager):
 
     connected: Any = None
 
+    async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
+        scratch = str(Path(self.connection_file).parent)
+        await super().start_kernel(**options, env=os.environ | {SCRATCH: scratch})
+
     def client(self, **options: Any) -> Any:
         self.connected = super().client(**options)
         return self.connected
 
 
-def execute(notebook: Path, parameters: Mapping[str, Any], executed: Path) -> nbformat.NotebookNode:
+def execute(
+    notebook: Path, parameters: Mapping[str, Any], executed: Path, kernel_arguments: Sequence[str] = ()
+) -> nbformat.NotebookNode:
     """Run a notebook in the current folder. Its copy with the outputs is saved whole, also when a cell fails."""
     with tempfile.TemporaryDirectory(prefix="retune-", dir="/tmp") as scratch:  # a socket's path must be short
         # papermill treats a path as a template, so it sees only these plain ones.
-        source, output = shutil.copyfile(notebook, Path(scratch, "source.ipynb")), Path(scratch, "executed.ipynb")
+        source, output = Path(scratch, "source.ipynb"), Path(scratch, "executed.ipynb")
+        content = read_json(notebook)
+        content.setdefault("metadata", {})["kernelspec"] = _KERNEL  # whichever it names, or if it names none
+        source.write_text(json.dumps(content), "utf-8")
         kernel = _Kernel(
             kernel_name="python3",
             kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),  # not one that the user has registered
@@ -52,7 +65,7 @@ def execute(notebook: Path, parameters: Mapping[str, Any], executed: Path) -> nb
                 progress_bar=False,
                 request_save_on_cell_execute=False,
                 start_timeout=300,
-                extra_arguments=KERNEL_ARGUMENTS,
+                extra_arguments=[*KERNEL_ARGUMENTS, *kernel_arguments],
             )
         except papermill.PapermillExecutionError as error:
             ours = error.ename in {"ConfigError", "DataError", "StorageError"}

@@ -20,6 +20,7 @@ from retune import machine
 from retune.config import AgentConfig, RunConfig
 from retune.errors import StorageError
 from retune.files import write_text
+from retune.identity.observer.sitecustomize import FOLDER, LOG
 from retune.notebook_code import SWEPT_CODE
 from retune.runs.description import Description
 from retune.runs.folder import RunFolder
@@ -47,11 +48,10 @@ class Job:
         config, folder = self.config, RunFolder.of(self.config)
         parameters = config.values
         environment = os.environ | dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(threads(config)))
-        environment |= {SWEPT_CODE: config.code or config.baseline_code, WORKING_FOLDER: str(Path.cwd())}
-        search = [str(self.notebook.parent), *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))]
-        environment["PYTHONPATH"] = os.pathsep.join(
-            str(Path(place).absolute()) for place in search
-        )  # the user's modules
+        environment |= {SWEPT_CODE: config.code, WORKING_FOLDER: str(Path.cwd())}
+        # A sweep may be started from a kernel, which observes what it starts. A run has an observer of its own.
+        search = [place for place in os.environ.get("PYTHONPATH", "").split(os.pathsep) if place not in ("", FOLDER)]
+        environment |= {LOG: "", "PYTHONPATH": os.pathsep.join(str(Path(place).absolute()) for place in search)}
         if isinstance(config, AgentConfig):
             parameters["runs_dir"] = str(config.runs_dir)
             if self.gpu is not None and config.device in ("auto", "cuda"):
@@ -63,8 +63,9 @@ class Job:
                 visible = os.environ.get("CUDA_VISIBLE_DEVICES")
                 environment["CUDA_VISIBLE_DEVICES"] = visible.split(",")[self.gpu] if visible else str(self.gpu)
         self._said, self._errors = (self.held.enter_context(tempfile.TemporaryFile()) for _ in range(2))  # noqa: SIM115
+        arguments = [str(self.notebook), config.family, str(folder.path), json.dumps(parameters)]
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "retune.sweeps.worker", self.notebook, folder.path, json.dumps(parameters)],
+            [sys.executable, "-P", "-m", "retune.sweeps.worker", *arguments],
             stdin=subprocess.PIPE,
             stdout=self._said,
             stderr=self._errors,

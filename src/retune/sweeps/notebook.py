@@ -1,58 +1,78 @@
 """The notebook that a sweep runs, as it stood when the sweep began: its kind, its parameters and its code."""
 
 import ast
-import hashlib
-import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from retune.config import RunConfig, read_own
 from retune.errors import ConfigError, nearest
 from retune.families import FAMILIES
-from retune.files import NOTEBOOKS, atomic
-from retune.notebook_code import Code, opens_run, parameter_names, plain_values, read_cells, statements
-
-SNAPSHOT = "__notebook__.ipynb"
+from retune.files import NOTEBOOKS
+from retune.games import stated_stickiness
+from retune.identity.baseline import edited_source, own_code
+from retune.identity.parameters import ParametersCell, plain
+from retune.identity.syntax import bound_names, statements
+from retune.notebook_code import Code, opening_statements, read_cells
+from retune.sweeps.frozen import Frozen, imported_modules
 
 
 @dataclass(frozen=True)
 class TrainingNotebook:
     path: Path
+    content: bytes
     family: type[RunConfig]
     code: str  # its digest, or nothing for the kit's own
-    cell: dict[str, Any]  # the values in its parameters cell
-    files: dict[str, bytes]  # the notebook, and the user's modules that it imports
+    source: ParametersCell
+    scope: dict[str, Any] = field(repr=False)  # as the parameters cell leaves it
+    folders: list[Path]  # where it looks for the user's modules
+    modules: dict[Path, bytes] = field(repr=False)
 
     @classmethod
     def read(cls, path: Path) -> Self:
         try:
             cells, tagged = read_cells(content := path.read_bytes())
-            if not tagged:
-                raise ConfigError("no cell is tagged `parameters`. In JupyterLab, add the tag in the right sidebar.")
-            family, last = _family(cells)
-            code, cell = Code.of(cells[: last + 1], tagged, path.parent), _cell_values(cells[: tagged[0] + 1])
+            (family, code), source = _family_and_code(cells, tagged), ParametersCell(cells[tagged[0]])
             if family is not RunConfig:
-                code.refuse_unread(cell.keys() - family.parameters().keys(), family.parameters())
+                kits = family.parameters()
+                code.refuse_unread(source.assignments.keys() - kits - source.names_in_formulas, kits)
+            scope, folders = _run_alone(cells[: tagged[0] + 1]), [path.parent, Path.cwd()]
+            modules = imported_modules(code.statements, folders)
         except (OSError, ConfigError) as error:
             raise ConfigError(f"notebook: {path}: {getattr(error, 'strerror', error)}") from None
-        digest = "" if code.digest == family.baseline_code else code.digest
-        return cls(path, family, digest, cell, code.modules | {SNAPSHOT: content})
-
-    @property
-    def own_defaults(self) -> dict[str, Any]:
-        return {name: value for name, value in self.cell.items() if name not in self._kits}
+        digest = own_code(family.family, code.digest, family.baseline_codes)
+        return cls(path, content, family, digest, source, scope, folders, modules)
 
     @property
     def _kits(self) -> dict[str, Any]:
         return {} if self.family is RunConfig else self.family.parameters()
 
+    @cached_property
+    def cell(self) -> dict[str, Any]:
+        """The values in its parameters cell, less those of formulas that JSON cannot carry."""
+        names = self.source.assignments
+        return {name: plain(name, self.scope[name]) for name in names if not self.source.reads_clock(name)}
+
+    @cached_property
+    def _worked_out(self) -> list[str]:
+        """The formulas whose values the kit itself needs: its own parameters, and those that name the run's setting."""
+        needed = self._kits or RunConfig(own=dict.fromkeys(self.source.assignments, 0)).roles.values()
+        return [name for name in self.source.formulas if name in needed]
+
+    @cached_property
+    def own_defaults(self) -> dict[str, Any]:
+        own = {name: self.scope[name] for name in self.source.assignments if name not in self._kits}
+        return self.source.stored(own, as_values=self._worked_out)
+
     def parameters(self) -> list[str]:
         return [*self._kits, *self.own_defaults]
 
     def read_value(self, name: str, value: Any) -> Any:
-        return self.family.read(name, value) if name in self._kits else read_own(name, self.cell[name], value)
+        if name in self._kits:
+            return self.family.read(name, value)
+        return value if value == self.source.formulas.get(name, ()) else read_own(name, self.cell.get(name), value)
 
     def origin(self) -> dict[str, Any]:
         """What `parse` needs beside a run's parameters."""
@@ -61,16 +81,18 @@ class TrainingNotebook:
 
     def parse(self, typed: Mapping[str, Any], runs_dir: Path) -> RunConfig:
         """A value that the user has changed in the parameters cell is the default of this sweep."""
-        return self.family.parse(self.cell | dict(typed), runs_dir=runs_dir, **self.origin())
+        values = {name: value for name, value in self.cell.items() if name in self._kits}
+        unchosen = "sticky_actions" in values and values["sticky_actions"] == self._kits["sticky_actions"].default
+        if unchosen and stated_stickiness(typed.get("game")) is not None:
+            del values["sticky_actions"]
+        if self._worked_out:
+            given = {name: value for name, value in typed.items() if value != self.source.formulas.get(name, ())}
+            found = self.source.evaluate(self.scope, given)
+            values |= {name: plain(name, found[name]) for name in self._worked_out}
+        return self.family.parse(values | dict(typed), runs_dir=runs_dir, **self.origin())
 
-    def snapshot(self, runs_dir: Path) -> Path:
-        """Keep a copy for the workers, so that an edit during the sweep changes none of its runs."""
-        digest = hashlib.sha256(json.dumps({name: content.hex() for name, content in self.files.items()}).encode())
-        folder = runs_dir / "sweeps" / "code" / digest.hexdigest()[:12]
-        for name, content in self.files.items():
-            with atomic(folder / name) as copy:
-                copy.write_bytes(content)
-        return folder / SNAPSHOT
+    def frozen(self) -> Frozen:
+        return Frozen(self.content, self.path.parent, self.folders, self.modules, edited_source(self.family.family))
 
 
 def find_notebook(typed: Any, beside: Path) -> Path:
@@ -96,13 +118,28 @@ def find_notebook(typed: Any, beside: Path) -> Path:
     raise ConfigError(f"notebook: there is no {typed!r}. Did you mean {nearest(name, known)}?")
 
 
+def code_of(path: Path) -> str:
+    """What a run of this notebook would have as its `code`. None of the notebook is executed."""
+    family, code = _family_and_code(*read_cells(path.read_bytes()))
+    return own_code(family.family, code.digest, family.baseline_codes)
+
+
+def _family_and_code(cells: list[str], tagged: list[int]) -> tuple[type[RunConfig], Code]:
+    if not tagged:
+        raise ConfigError("no cell is tagged `parameters`. In JupyterLab, add the tag in the right sidebar.")
+    family, last = _family(cells)
+    return family, Code.of(cells[: last + 1], tagged, () if family is RunConfig else family.parameters())
+
+
 def _family(cells: list[str]) -> tuple[type[RunConfig], int]:
     """The kind of run, and the last cell that can affect it."""
-    opening = [index for index, cell in enumerate(cells) if any(map(opens_run, statements(cell)))]
-    code = Code([node for cell in cells for node in statements(cell)], {})
+    cell_of = {node: index for index, cell in enumerate(cells) for node in statements(cell)}
+    code, opening = Code(list(cell_of)), opening_statements(cell_of)
     used = [family for family in FAMILIES.values() if code.mentions(family.__name__)]
+    if used and len(opening) > 1:
+        raise ConfigError("it opens a second Run, and a sweep stores one. Give each a notebook or a seed.")
     if used and opening:
-        return used[0], opening[0]
+        return used[0], cell_of[opening[0]]
     if used and not code.mentions("report"):
         raise ConfigError(
             "it neither opens a Run nor calls report. If it is a copy from an earlier release, "
@@ -111,16 +148,15 @@ def _family(cells: list[str]) -> tuple[type[RunConfig], int]:
     return RunConfig, len(cells)
 
 
-def _cell_values(cells: list[str]) -> dict[str, Any]:
+def _run_alone(cells: list[str]) -> dict[str, Any]:
     """Run the parameters cell, after those of the imports above it that it needs."""
-    namespace: dict[str, Any] = {}
-    cell = Code(statements(cells[-1]), {})
-    imports = [
-        node for above in cells[:-1] for node in statements(above) if isinstance(node, ast.Import | ast.ImportFrom)
-    ]
-    needed = [node for node in imports if any(cell.mentions(a.asname or a.name.partition(".")[0]) for a in node.names)]
+    scope: dict[str, Any] = {}
     try:
-        exec(compile(ast.Module([*needed, *ast.parse(cells[-1]).body], []), "<parameters>", "exec"), namespace)
+        cell = Code(statements(cells[-1]) or ast.parse(cells[-1]).body)
+        above = [node for source in cells[:-1] for node in statements(source)]
+        imports = [node for node in above if isinstance(node, ast.Import | ast.ImportFrom)]
+        needed = [node for node in imports if any(map(cell.mentions, bound_names(node)))]
+        exec(compile(ast.Module([*needed, *cell.statements], []), "<parameters>", "exec"), scope)
     except Exception as error:
         raise ConfigError(f"the parameters cell does not run by itself: {error!r}") from None
-    return plain_values({name: namespace[name] for name in parameter_names(cells[-1])})
+    return scope

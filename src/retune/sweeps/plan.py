@@ -14,6 +14,7 @@ from retune.files import NOTEBOOKS, write_text
 from retune.games import atari_name
 from retune.runs.description import FORMAT
 from retune.runs.folder import RunFolder
+from retune.runs.own_files import Editions, changed_files
 from retune.sweeps.file import Choices, Part, read_filter, read_sweep
 from retune.sweeps.lists import SweepList
 from retune.sweeps.notebook import TrainingNotebook
@@ -36,6 +37,11 @@ class Plan:
     def unfinished(self) -> list[RunConfig]:
         return [config for config, folder in zip(self.configs, self.folders(), strict=True) if not folder.done]
 
+    def outdated(self) -> list[RunFolder]:
+        """The finished runs whose files were edited while the sweep ran."""
+        finished = [folder for folder in self.folders() if folder.done]
+        return [folder for folder in finished if changed_files(folder.description(), self.notebook.path.parent)]
+
     def save(self) -> Path:
         """Leave the list of runs in the runs folder, for workers to take and for analyses to see what is missing."""
         path = self.runs_dir / "sweeps" / f"{hashlib.sha256(self.name.encode()).hexdigest()[:12]}.json"
@@ -46,7 +52,7 @@ class Plan:
             runs={config.name: config.as_parameters() for config in self.configs},
             origin=self.notebook.origin(),
             note=self.note,
-            snapshot=str(self.notebook.snapshot(self.runs_dir).relative_to(self.runs_dir)),
+            snapshot=str(self.notebook.frozen().save(self.runs_dir).relative_to(self.runs_dir)),
         )
         write_text(path, saved.model_dump_json())
         return path
@@ -55,9 +61,12 @@ class Plan:
 def saved_runs(path: Path) -> tuple[Path, list[RunConfig]]:
     """The notebook and the runs of a plan that was saved."""
     saved, runs_dir = SweepList.read(path), path.absolute().parents[1]
-    configs = [KINDS[saved.notebook].parse(typed, runs_dir=runs_dir, **saved.origin) for typed in saved.runs.values()]
-    if [config.name for config in configs] != list(saved.runs):
-        raise ConfigError(f"{path} lists runs of another revision of the agents. Start the sweep again.")
+    configs = []
+    for name, typed in saved.runs.items():
+        config = KINDS[saved.notebook].parse(typed, runs_dir=runs_dir, **saved.origin)
+        if not name.startswith(config.name):
+            raise ConfigError(f"{path} lists runs of another revision of the agents. Start the sweep again.")
+        configs.append(config if name == config.name else config.replaced(edition=name.rpartition("-")[2]))
     return runs_dir / saved.snapshot if saved.snapshot else NOTEBOOKS / f"{saved.notebook}.ipynb", configs
 
 
@@ -84,7 +93,8 @@ def plan(path: Path, runs_dir: Path, only: Mapping[str, Any] | None = None) -> P
     if not configs:
         raise ConfigError(f"{path}: none of its runs passes the filters")
     name = " ".join([str(path.resolve()), *(f"{key}={','.join(map(str, values))}" for key, values in asked.items())])
-    return Plan(name, runs_dir, sweep.notebook, list(configs.values()), listed, sweep.note)
+    editions = Editions(runs_dir, sweep.notebook.path.parent)
+    return Plan(name, runs_dir, sweep.notebook, list(map(editions.current, configs.values())), listed, sweep.note)
 
 
 def _passes(name: str, value: Any, wanted: list[Any]) -> bool:

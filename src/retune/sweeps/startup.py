@@ -4,7 +4,9 @@ import sys
 
 # A kernel's imports make a million objects that all stay. So it collects no garbage in its first five seconds.
 _PAUSE = "import gc, threading; gc.disable(); threading.Timer(5, gc.enable).start(); del gc, threading"
-KERNEL_ARGUMENTS = [f"--IPKernelApp.exec_lines={_PAUSE}"]
+_WATCH = "__import__('retune.identity.ipython_startup')"  # in case IPython's own startup folder lacks it
+KERNEL_ARGUMENTS = [f"--IPKernelApp.exec_lines={_PAUSE}; {_WATCH}"]
+STRICT_SHELL = "--InteractiveShellApp.extra_extensions=retune.sweeps.strict_shell"
 
 
 def start_quickly() -> None:

@@ -51,7 +51,7 @@ class ValueConfig(AgentConfig):
     family: ClassVar[str] = "train_value_agent"
     revision: ClassVar[int] = 1
     evaluation_protocol: ClassVar[int] = 2  # in 1, a no-op was a whole agent step and not one frame
-    baseline_code: ClassVar[str] = "5801b2f2e639"
+    baseline_codes: ClassVar[tuple[str, ...]] = ("926f5a56d5a9",)
 
     agent: Literal["der", "drq_eps"] = Field("der", description="the agent")
     game: str = Field("Pong", description="an Atari game as ALE v5 spells it, or a Gymnasium id")
