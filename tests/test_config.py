@@ -114,7 +114,7 @@ def test_a_new_parameter_keeps_ids_and_a_new_revision_does_not():
 
 
 @pytest.mark.parametrize(
-    ("family", "revision", "digest"), [(ValueConfig, 1, "b81f4a53"), (AttentionConfig, 2, "3045f974")]
+    ("family", "revision", "digest"), [(ValueConfig, 1, "b81f4a53"), (AttentionConfig, 3, "71bade7f")]
 )
 def test_a_default_does_not_change_without_a_revision(family, revision, digest):
     """Ids leave defaults out, so a new default would pass old runs off as its own. Only a new parameter may

@@ -37,7 +37,7 @@ class PaperFigure:
 
     def sweep(self, scale: str) -> Path:
         if self.paper == "heads":
-            return PARAMS / "heads" / ("study.yaml" if scale == "paper" else f"{scale}.yaml")
+            return PARAMS / "heads" / (f"{scale}.yaml" if scale in ("quick", "mini") else "study.yaml")
         return PARAMS / "consistency" / f"figure-{self.runs_of or self.number}-{scale}.yaml"
 
 

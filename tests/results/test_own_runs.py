@@ -11,6 +11,7 @@ from retune.errors import DataError
 from retune.results import load
 from retune.results.table import COLUMNS, further_columns
 from retune.results.writing import write_table
+from retune.runs import checksums
 from retune.stats import advise, thc
 from retune.sweeps.plan import plan
 from retune.value.config import ValueConfig
@@ -119,6 +120,7 @@ def test_a_folder_describes_itself_whatever_its_family_and_revision(tmp_path):
     (folder.path / "run.json").write_text(
         json.dumps(stored | {"notebook": "unheard_of", "revision": 7, "agent": "mine"})
     )
+    checksums.write(folder.path)
     assert load(tmp_path).iloc[0][["agent", "hyperparameter", "value", "revision"]].tolist() == [
         "mine",
         "batch_size",

@@ -83,7 +83,8 @@ def main(notebook: Path, family: str, folder: RunFolder, parameters: dict[str, A
             status[0] = 0
         except Exception as error:
             if not wake.is_set() and not str(error).startswith(("KeyboardInterrupt", Stopped.__name__)):
-                print(f"\n{error if isinstance(error, RetuneError) else repr(error)}", flush=True)
+                kind = "" if isinstance(error, RetuneError) else f"{type(error).__name__}: "
+                print(f"\n{kind}{error}", flush=True)
                 status[0] = 1
         wake.set()
 
