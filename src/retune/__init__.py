@@ -8,4 +8,4 @@ from retune.reporting import report
 os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 __all__ = ["report"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -64,6 +64,8 @@ def load_agent(run: str | Path, *, trust: bool = False, **changes: Any) -> Value
             "build. If you trust that code, pass --trust, or trust=True in Python."
         )
     agent.load_weights(weights)
+    if description.custom:
+        agent.env.adopt(folder.record().extras.get("wrappers", {}))
     return agent
 
 

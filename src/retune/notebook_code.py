@@ -73,6 +73,16 @@ class Code:
             flow.run(node)
         return used
 
+    @cached_property
+    def names_in_the_run(self) -> set[str]:
+        """The notebook's variables that its run reads before it sets them."""
+        flow, opening, used = Dataflow(), opening_statements(self.statements), set[str]()
+        for node in self.statements:
+            if node in opening:
+                used |= flow.reads(node)
+            flow.run(node)
+        return used
+
     def source(self) -> str:
         return "\n".join(map(ast.unparse, self.statements)) + "\n"
 

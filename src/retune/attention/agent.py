@@ -80,6 +80,7 @@ class A2CAgent:
         self._act = Graphed(self._choose, device, graphs)
         self._update = Graphed(lambda: self.update(), device, graphs, lambda: self.optimiser.settings)
         self._graph_safe, self._guard, self._built = graph_safe, Guard([self.network], self.optimiser), self._parts()
+        self.kits_attributes = {*vars(self), "kits_attributes"}
 
     def _parts(self) -> tuple[object, ...]:
         return self.network, self.optimiser, self.loss, self.rollout, self.update

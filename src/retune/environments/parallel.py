@@ -37,6 +37,7 @@ class ParallelEnvs:
         self._own = [ResumableEnv(make_env, own) for own in seeds[self._groups[0]].tolist()]
         self.first = self._own[0]
         self.wrapped, self.random_score = self.first.wrapped, self.first.random_score
+        self.statistics, self.adopt = self.first.statistics, self.first.adopt
 
     def _each(self, function: Callable[..., Any], arguments: list[Any] | None = None) -> list[Any]:
         """Call a function on every environment, each with its own argument if there are any."""

@@ -1,13 +1,14 @@
 """The environments that a run trains in: they report finished episodes, and resume exactly without a pickle."""
 
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from statistics import fmean
 from typing import Any
 
 import gymnasium
 import numpy as np
 
+from retune.environments import wrapper_statistics
 from retune.environments.atari import AtariEnv
 from retune.environments.registry import RawReturn
 from retune.errors import ConfigError
@@ -39,8 +40,17 @@ class ResumableEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
         return not isinstance(self.env, AtariEnv | RawReturn)
 
     def sibling(self, seed: int) -> "ResumableEnv":
-        """Another environment of the same kind."""
-        return ResumableEnv(self.make_env, seed)
+        """Another environment of the same kind, whose wrappers know what this one's have gathered."""
+        sibling = ResumableEnv(self.make_env, seed)
+        wrapper_statistics.adopt(sibling.env, wrapper_statistics.gathered(self.env, sibling.env))
+        return sibling
+
+    def statistics(self) -> dict[str, Any]:
+        return wrapper_statistics.gathered(self.env, self.make_env()) if self.wrapped else {}
+
+    def adopt(self, numbers: Mapping[str, Any]) -> None:
+        """Take up the `statistics` that a finished run's environment had."""
+        wrapper_statistics.adopt(self.env, numbers)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         if seed is not None:

@@ -4,6 +4,7 @@ import ast
 import hashlib
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from typing import Any
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
@@ -25,13 +26,18 @@ _WRAPPING_MAGICS = {"time", "capture"}  # they run their code once, as it stands
 
 def statements(cell: str) -> list[ast.stmt]:
     """A cell as plain Python, with `%%time` and the like taken off. A cell with a syntax error never ran."""
-    from IPython.core.inputtransformer2 import TransformerManager
-
     try:
-        body = ast.parse(TransformerManager().transform_cell(cell)).body
+        body = ast.parse(_without_magics(cell)).body
     except SyntaxError:
         return []
     return [inner for node in body for inner in _unwrapped(node)]
+
+
+@cache
+def _without_magics(cell: str) -> str:
+    from IPython.core.inputtransformer2 import TransformerManager
+
+    return TransformerManager().transform_cell(cell)
 
 
 def _unwrapped(node: ast.stmt) -> list[ast.stmt]:

@@ -4,10 +4,10 @@ import os
 import sys
 from functools import cache
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from retune.config import AgentConfig
-from retune.errors import ConfigError
+from retune.errors import ConfigError, some
 from retune.files import NOTEBOOK_FOLDER, write_text
 from retune.identity.digests import file_digest
 from retune.identity.history import History
@@ -17,7 +17,7 @@ from retune.notebook.monitor import Monitor
 from retune.notebook.parameters import code_digest
 from retune.notebook_code import Code, notebook_text
 from retune.reporting import RUN_FOLDER
-from retune.runs import own_files
+from retune.runs import loop_state, own_files
 from retune.runs.session import Session
 from retune.runs.training import Agent, Environment, Part
 
@@ -51,6 +51,7 @@ class Run(Session):
         if watch().executions:
             watch().executions[-1].opened_run = True
         super().__init__(config, env, agent, **parts)
+        self._loop: loop_state.LoopVariables | None = None  # of a user's own loop, from its first step
 
     def _read_code(self, config: AgentConfig) -> None:
         self._notebook, self._cells, unread = "", None, set(config.own)
@@ -93,6 +94,29 @@ class Run(Session):
     def tick(self) -> None:
         super().tick()
         self._monitor.update()
+
+    def training(self) -> bool:
+        if self._loop is None and self.config.code:
+            kept = [self, self.config, *self._parts.values()]
+            self._loop = loop_state.LoopVariables(sys._getframe(1), self._code.names_in_the_run, self.agent, kept)
+        return super().training()
+
+    def state(self) -> dict[str, Any]:
+        if not self.config.code:
+            return super().state()
+        unsaved = self._loop.changed() if self._loop and not self.trained else []
+        return super().state() | {"unsaved": unsaved, "generators": loop_state.generators()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        if unsaved := state.get("unsaved"):
+            raise ConfigError(
+                f"The loop remembers {some(unsaved)}, which the checkpoint lacks, so this run cannot continue exactly. "
+                f"Remove {self.folder.checkpoint} to start again. To have such a value kept, pass Run an object with "
+                "state() and restore(state)."
+            )
+        super().restore(state)
+        if "generators" in state:
+            loop_state.restore_generators(state["generators"])
 
     def note_usage(self) -> None:
         """A changed agent's code goes with it."""

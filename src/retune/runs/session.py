@@ -109,6 +109,7 @@ class Session(Training):
             folder.require_weights()
         weights = safetensors.torch.load_file(folder.require_weights()) if folder.weights.exists() else None
         self.agent.load_weights(weights)
+        self.env.adopt(self.history.extras.get("wrappers", {}))
 
     def _resume(self) -> None:
         path, self.resumed = self.folder.checkpoint, True
@@ -185,6 +186,8 @@ class Session(Training):
             folder.describe(run.model_copy(update={"environment": run.environment | self.agent.hardware()}))
             self._write_events()
             self.history.extras = self.agent.extras
+            if gathered := self.env.statistics():
+                self.history.extras["wrappers"] = gathered
             cost = {"steps": self.step, "seconds": round(self.seconds, 1)}
             folder.write_record(self.history, evaluation_protocol=config.evaluation_protocol, **cost)
         if not self.swept:

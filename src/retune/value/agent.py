@@ -25,7 +25,8 @@ from retune.value.support import require_support
 
 EPSILON_DECAY_STEPS = 5000
 _FEW_PRODUCTS = 1 << 22  # in a hidden layer: with fewer, waking a second thread takes longer than the work
-_EXPLODED = 1e9  # the sum of up to 100 losses, which are in units of return or nats; no game pays anything near it
+_EXPLODED = 1e9  # the sum of up to 100 losses, which are in units of return or nats
+_USUAL_REWARD = 1000  # where rewards are larger, that limit grows with them
 
 
 def exploration(config: ValueConfig, step: int) -> float:
@@ -105,6 +106,8 @@ class ValueAgent(Learner):
         self._weights_lost = False
         self._checks_support = config.agent == "der" and not config.atari and loss is None
         self._rewards: list[float] = []  # of this episode, if so
+        self._largest_reward = 0.0
+        self.kits_attributes = {*vars(self), "kits_attributes"}
 
     def expect_own_code(self) -> None:
         """A user's code can change anything, so it gets plain torch unless it has asked for a fast path."""
@@ -158,6 +161,7 @@ class ValueAgent(Learner):
         if self.step == self.config.steps:
             self._scheduled = self._copy_weights()
         reward = min(max(float(reward), -1.0), 1.0) if self.config.reward_clipping else float(reward)
+        self._largest_reward = max(self._largest_reward, abs(reward))
         if self._checks_support:
             self._rewards.append(reward)
             if terminated or truncated:
@@ -175,7 +179,8 @@ class ValueAgent(Learner):
 
     def metrics(self) -> dict[str, float]:
         total, metrics = self.read_losses()
-        self.diverged = not total < (_EXPLODED**2 if self.config.loss == "squared" else _EXPLODED)
+        limit = _EXPLODED * max(self._largest_reward / _USUAL_REWARD, 1)
+        self.diverged = not total < (limit * limit if self.config.loss == "squared" else limit)
         return metrics
 
     def end_iteration(self, iteration: int, tick: Callable[[], None]) -> None:
@@ -237,6 +242,7 @@ class ValueAgent(Learner):
             "stack": self._recent,
             "scheduled_network": self._scheduled if self.step >= self.config.steps else {},
             "rewards": self._rewards,
+            "largest_reward": self._largest_reward,
             "threads": torch.get_num_threads(),
             "backend": self.backend.name,
         }
@@ -244,6 +250,7 @@ class ValueAgent(Learner):
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
         self._scheduled, self._rewards = self._copy_weights(), list(state.get("rewards", []))
+        self._largest_reward = state.get("largest_reward", 0.0)
         if state["step"] >= self.config.steps:
             copy_into(self._scheduled, state["scheduled_network"])
         self.step, self._recent, self._rng.bit_generator.state = state["step"], np.array(state["stack"]), state["rng"]

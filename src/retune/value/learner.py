@@ -84,7 +84,7 @@ class Learner:
     def best_action(self, stack: np.ndarray) -> int:
         """The greedy action for a stack of observations, under a new draw of the noise."""
         self._check_fast_paths()
-        upload(self._stack[0], stack)
+        upload(self._stack, stack)
         if self._noise_size:
             self._acting_normal.normal_(generator=self.generator)
         self._act()
