@@ -158,10 +158,10 @@ def test_in_minatar_a_map_lies_over_the_object_that_it_weighs():
     board = np.zeros((10, 10, 4), bool)
     board[9, 2, 0] = board[3, 7, 1] = True
     screen = board_picture(board)
-    ball = (screen == screen[3 * 16, 7 * 16]).all(-1)
     on_ball, on_paddle = (overlay(screen, np.eye(100)[cell], MINATAR) for cell in (37, 92))
-    assert ball.sum() == 16 * 16
-    assert np.array_equal((on_ball > on_paddle).any(-1), ball)
+    assert np.argwhere(screen[::16, ::16].any(-1)).tolist() == [[3, 7], [9, 2]]
+    brighter = np.argwhere((on_ball > on_paddle).any(-1))
+    assert (brighter.min(0).tolist(), brighter.max(0).tolist()) == ([2 * 16, 6 * 16], [5 * 16 - 1, 9 * 16 - 1])
 
 
 def test_there_is_a_panel_for_each_active_head(recording):

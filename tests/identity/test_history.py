@@ -30,6 +30,7 @@ class Lab:
             if "with Run" in cell:
                 self.history = History(self.executions, KITS)
                 self.history.settle()
+                self.history.refuse_idle_cells(ValueConfig.baseline_codes)
                 self.executions[-1].opened_run, digest = True, self.history.code().digest
         return digest
 
@@ -98,9 +99,17 @@ def test_an_edited_cell_keeps_its_place_and_an_edit_that_is_undone_gives_the_bas
 
 
 def test_run_all_gives_a_new_cell_its_place(lab):
-    cells = [PARAMETERS, IMPORTS, "from functools import partial\nscale = 2", BUILD, TRAIN, RUN]
+    cells = [PARAMETERS, IMPORTS, "ValueAgent.act = print", BUILD, TRAIN, RUN]
     lab.run(*NOTEBOOK)
     assert lab.run(*cells) == lab.run(RUN) == in_a_file(*cells) != BASELINE
+
+
+def test_a_cell_that_the_run_does_not_use_never_splits_the_baseline_and_may_be_deleted():
+    lab = Lab(with_ids=True)
+    with pytest.raises(ConfigError, match=r"does not use this.*\n    import json\n    x = 5\nDelete the cell"):
+        lab.run(PARAMETERS, IMPORTS, "import json", "Run?", BUILD, "x = 5", TRAIN, RUN)
+    lab.deleted = ("import json", "x = 5")
+    assert lab.run(RUN) == BASELINE
 
 
 @pytest.mark.parametrize(
@@ -147,7 +156,8 @@ def test_what_was_made_from_an_old_value_or_used_by_an_earlier_run_must_be_made_
 
 
 def test_the_first_marked_cell_has_the_parameters(lab):
-    lab.run(PARAMETERS, IMPORTS, "# Parameters of my penalty\npenalty = 0.1", BUILD, TRAIN, RUN)
+    penalised = TRAIN.replace("action, reward,", "action, reward - penalty,")
+    lab.run(PARAMETERS, IMPORTS, "# Parameters of my penalty\npenalty = 0.1", BUILD, penalised, RUN)
     assert lab.history.parameters()[0].source == PARAMETERS
     assert "penalty = 0.1" in lab.history.code().source()
 

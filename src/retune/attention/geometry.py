@@ -61,10 +61,11 @@ def _footprint() -> np.ndarray:
 
 
 def spread(cells: np.ndarray, sizes: Sizes) -> np.ndarray:
-    """From a map's cells to the screen. In MinAtar a cell covers its tile, and in Atari its receptive field."""
+    """From a map's cells to the screen. Each cell is spread over its receptive field."""
     grid = cells.reshape(sizes.rows, sizes.columns)
     if sizes == MINATAR:
-        return grid.repeat(TILE, 0).repeat(TILE, 1)
+        neighbours = sum(np.eye(sizes.rows, k=offset) for offset in (-1, 0, 1))
+        return (neighbours @ grid @ neighbours).repeat(TILE, 0).repeat(TILE, 1)
     footprint, (size, jump) = _footprint(), receptive_field()
     axes = []
     for length, count, start in zip(SCREEN, grid.shape, (CROP_TOP, CROP_LEFT), strict=True):

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -66,18 +67,21 @@ def attention_maps(
     """A row for each moment of each game: the frame, and then a panel for each head that is in use."""
     rows = [(recording, step) for recording in recordings for step in telling_steps(recording, moments)]
     wide = 1 + max(int(recording.counts[step]) for recording, step in rows)
-    wide += any(recording.objects for recording in recordings)  # a column for the key to the objects
+    widths = [1.0] * wide
+    if any(recording.objects for recording in recordings):
+        widths.append(wide / 5)  # a sixth of the page, for the key to the objects
     height, width, _ = max(recording.screens.shape[1:] for recording in recordings)
     figure = page(1)
-    figure.set_figheight(len(rows) * (0.36 + 0.96 * height / width * figure.get_figwidth() / max(wide, 5)))
+    figure.set_figheight(len(rows) * (0.36 + 0.96 * height / width * figure.get_figwidth() / max(sum(widths), 5)))
+    grid = figure.subplots(len(rows), len(widths), squeeze=False, width_ratios=widths)
     numbers, shown = [], set[str]()
-    for panels, (recording, step) in zip(figure.subplots(len(rows), wide, squeeze=False), rows, strict=True):
+    for panels, (recording, step) in zip(grid, rows, strict=True):
         panels[0].imshow(recording.screens[step])
         panels[0].set_title(f"{game_title(recording.game)}\nstep {step}")
         places = list(itertools.product(*centres(recording.sizes)))
         for head, cells in enumerate(recording.maps[step, : recording.counts[step]]):
             panels[head + 1].imshow(_head_picture(recording, step, head, what_where))
-            panels[head + 1].set_title(f"Head {head + 1}\nentropy {entropy(cells):.2f}")
+            panels[head + 1].set_title(f"Head {head + 1}\n{entropy(cells):.2f}")
             numbers += [
                 (recording.agent, recording.game, step, head + 1, y, x, weight, what)
                 for (y, x), weight, what in zip(places, cells, recording.what[step, head], strict=True)
@@ -88,15 +92,19 @@ def attention_maps(
         for axes in panels:
             axes.axis("off")
     table = pd.DataFrame(numbers, columns=["agent", "game", "step", "head", "y", "x", "weight", "what_share"])
-    facts = [recording.label for recording in recordings]
+    facts = []
+    for _, alike in itertools.groupby(recordings, lambda one: (one.agent, one.whose, one.trained_steps)):
+        first, *others = alike
+        facts.append(replace(first, game=" and ".join(one.game for one in (first, *others))).label)
+    entropies = "The number under a head is its map's entropy: 0 for one cell, and 1 for an even map"
     facts.append(
         "Blue: drawn by what is there. Orange: by where it is" if what_where else "Light shows where a head looks"
     )
     if any(recording.sizes == MINATAR for recording in recordings):
-        facts.append("In MinAtar, a cell of the 10 × 10 map is drawn on its tile, and also sees the eight around it")
+        facts.append("In MinAtar, each cell of the 10 × 10 map is spread over the 3 × 3 tiles that it sees")
     if any(recording.sizes != MINATAR for recording in recordings):
         facts.append("In Atari, each cell of the 8 × 5 map is spread over its receptive field")
-    return finish(figure, table, title, {"notes": notes}, *facts, "Entropy is 0 for one cell and 1 for an even map")
+    return finish(figure, table, title, {"notes": notes}, *facts, entropies)
 
 
 def _head_picture(recording: Recording, step: int, head: int, what_where: bool) -> np.ndarray:

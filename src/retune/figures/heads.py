@@ -39,7 +39,7 @@ def scores_figure(runs: AttentionRuns, title: str | None = "Training curves and 
             training.plot(seeds, color=colours[agent], linewidth=0.5, alpha=0.5)
             training.plot(seeds.mean(axis=1), color=colours[agent], linewidth=1.4, marker=marker, markersize=2.5)
         count_axis(training, "Agent steps")
-        training.set(title=game, ylabel="Mean of the last 50 games", xlim=(0, None))
+        training.set(title=game, ylabel="Mean of 50 games", xlim=(0, None))
         _boxes(test, trained[trained["game"] == game], colours)
     _table(below.subplots(), reading.table)
     shared_legend(figure, [Line2D([], [], color=colour, linewidth=2, label=agent) for agent, colour in colours.items()])

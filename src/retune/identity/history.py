@@ -160,6 +160,26 @@ class History:
             if cell.last.shell_status and _ran(cell.last):
                 raise ConfigError(f"A shell command ended with status {cell.last.shell_status}:\n{shown(cell.last)}")
 
+    def refuse_idle_cells(self, baselines: Collection[str]) -> None:
+        """In JupyterLab, a scratch cell must not be all that makes the kit's notebook another agent."""
+        if not self._executions[-1].interactive or self.code().digest in baselines:
+            return
+        cells, main = self.sources()
+        needed = list(range(len(cells)))
+        for index in reversed(needed[:-1]):
+            without = [other for other in needed if other != index]
+            if index != main and _outcome([cells[at] for at in without]) == _outcome(cells):
+                needed = without
+        if Code.of([cells[at] for at in needed], [needed.index(main)], self._kits).digest in baselines:
+            idle = [
+                cell for at, cell in enumerate(cells) if at not in needed and Code.of([cell], (), self._kits).statements
+            ]
+            raise ConfigError(
+                "The run does not use this, and it would make the kit's agent another one:\n"
+                + "\n".join(textwrap.indent(cell.strip(), "    ") for cell in idle)
+                + "\nDelete the cell, or set agent_name if it is meant."
+            )
+
     def _doubt(self) -> str | None:
         parameters = self.parameter_cells()
 
@@ -197,6 +217,13 @@ class History:
     def _is_current(self, execution: Execution) -> bool:
         cell = self.cell_of[execution.number]
         return cell.last is execution and (cell in self.notebook or cell in self.parameter_cells())
+
+
+def _outcome(cells: list[str]) -> tuple[list[str], list[str]]:
+    """What the last of these cells sees, and what they all do beyond the notebook."""
+    flow = Dataflow()
+    states = [[flow.run(node) for node in statements(cell) if not only_looks(node)] for cell in cells]
+    return states[-1], flow.effects
 
 
 def _is_injected(execution: Execution) -> bool:

@@ -2,8 +2,8 @@
 
 import sys
 from collections.abc import Iterable
+from email.parser import HeaderParser
 from functools import cache
-from importlib.metadata import PathDistribution
 from pathlib import Path
 
 from retune.identity.observer.sitecustomize import LIBRARY
@@ -38,5 +38,7 @@ def _records(site: Path) -> dict[str, list[Path]]:
 
 @cache
 def _named(record: Path) -> tuple[str, str]:
-    metadata = PathDistribution(record.parent).metadata
-    return metadata["Name"], metadata["Version"]
+    """Only the header is parsed. The rest is the package's whole README."""
+    header = record.with_name("METADATA").read_text("utf-8").partition("\n\n")[0]
+    fields = HeaderParser().parsestr(header)
+    return fields["Name"], fields["Version"]

@@ -60,6 +60,8 @@ class Run(Session):
         else:
             history = History(watch().executions, config.parameters())
             history.settle()
+            if not config.agent_name:
+                history.refuse_idle_cells(config.baseline_codes)
             self._code, self._cells = history.code(), history.counted_executions()
             self._notebook = notebook_text(*history.sources())
             unread -= history.parameters()[0].names_in_formulas

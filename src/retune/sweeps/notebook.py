@@ -1,6 +1,7 @@
 """The notebook that a sweep runs, as it stood when the sweep began: its kind, its parameters and its code."""
 
 import ast
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -85,6 +86,8 @@ class TrainingNotebook:
         unchosen = "sticky_actions" in values and values["sticky_actions"] == self._kits["sticky_actions"].default
         if unchosen and stated_stickiness(typed.get("game")) is not None:
             del values["sticky_actions"]
+        if self._kits and ":" in str(typed.get("game", values.get("game"))):  # checking it imports the user's module
+            sys.path += [str(folder) for folder in self.folders if str(folder) not in sys.path]
         if self._worked_out:
             given = {name: value for name, value in typed.items() if value != self.source.formulas.get(name, ())}
             found = self.source.evaluate(self.scope, given)
