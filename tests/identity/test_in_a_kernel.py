@@ -83,12 +83,12 @@ def test_one_notebook_is_one_agent_and_an_edited_module_is_never_passed_off(kern
     file = sweep(tmp_path / "s.yaml", "mine.ipynb", fixed={"seed": 4}, grid={"weight": [1, 2]})
     assert plan(file, tmp_path / "runs").folders() == [folders[4, 1], folders[4, 2]]
 
-    edit(tmp_path / "helper.py", "2 * scale", "3 * scale")
+    edit(tmp_path / "helper.py", "2 * scale", "scale")
     assert re.match(r".*helper\.py has changed since.*Restart the kernel", run(*CELLS))
     assert kernel()(*CELLS) is None
-    file = sweep(tmp_path / "s.yaml", "mine.ipynb", grid={"weight": [1, 0.5]})
+    file = sweep(tmp_path / "s.yaml", "mine.ipynb", grid={"weight": [1, 2]})
     assert "1 finished, 1 to train" in retune("sweep", file).stdout
-    assert [folder.result().scores[-1] for folder in plan(file, tmp_path / "runs").folders()] == [6, 3]
+    assert [folder.result().scores[-1] for folder in plan(file, tmp_path / "runs").folders()] == [2, 4]
     assert folders[3, 1].result().scores[-1] == 4
 
     checked = retune("verify", folders[4, 2].path, "--rerun", 1)
