@@ -67,6 +67,7 @@ def test_a_cell_that_only_looks_or_sets_a_parameter_changes_nothing_wherever_it_
         "scores = run.history.scores",
         "learner.evaluate(5)",
         "import json",
+        "curve = smooth(np.cumsum(run.history.scores))",
         "from retune.results import load\ntable = load('runs')",
         "for episode in run.history.episodes:\n    print(episode)",
     ],

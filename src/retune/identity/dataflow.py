@@ -13,7 +13,8 @@ from collections.abc import Iterator
 from retune.identity.syntax import DEFINITIONS, acting_calls, assigned, bound_names, digest, read_names, root_name
 
 _REPEATABLE = re.compile(r"sys\.path\.\w+|.*\b(\w*seed\w*|register\w*|setdefault|mkdir|makedirs|filterwarnings)")
-_ANALYSIS = ("matplotlib", "seaborn", "retune.results", "retune.stats", "retune.figures")  # these change no run
+_COMPUTES = re.compile(r"dict|enumerate|list|set|tuple|zip|Path|np\.(?!set|copyto)\w+")
+_ANALYSIS = ("matplotlib", "pandas", "seaborn", "retune.results", "retune.stats", "retune.figures")  # no run uses these
 
 
 class Dataflow:
@@ -86,12 +87,14 @@ class Dataflow:
             if isinstance(part, ast.Expr) and isinstance(part.value, ast.Call):
                 if part.value in calls and _acts_outside(part.value, own):
                     yield bool(_REPEATABLE.fullmatch(ast.unparse(part.value.func)))
-            elif calls and not builds_run and not all(root_name(call) in own for call in calls):
+            elif not builds_run and any(_acts_outside(call, own) for call in calls):
                 yield True
 
 
 def _acts_outside(call: ast.Call, own: set[str]) -> bool:
     """`learner.reset()` and `train(learner)` act on the learner. `patch()` may act on anything."""
+    if _COMPUTES.fullmatch(ast.unparse(call.func)):
+        return False
     return root_name(call) in ("setattr", "get_ipython") or not read_names(call) & own
 
 
