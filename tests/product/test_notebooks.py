@@ -1,11 +1,14 @@
 """Every notebook runs from top to bottom."""
 
+import itertools
 import math
 import re
 import subprocess
 import sys
+from collections import defaultdict
 
 import nbformat
+import numpy as np
 import pandas as pd
 import pytest
 from helpers.studies import TINY, TINY_ATTENTION, store, table_of
@@ -13,10 +16,11 @@ from helpers.studies import TINY, TINY_ATTENTION, store, table_of
 from retune.attention.config import AttentionConfig
 from retune.catalogue import FIGURES
 from retune.families import FAMILIES
-from retune.files import BUNDLED, KIT, NOTEBOOKS
+from retune.files import BUNDLED, KIT, NOTEBOOKS, PARAMS
 from retune.notebook_code import Code, read_cells
 from retune.runs.folder import run_folders
 from retune.sweeps.execute import NotebookError, execute
+from retune.sweeps.plan import plan
 
 ALL = sorted(
     str(path.relative_to(NOTEBOOKS).with_suffix(""))
@@ -36,7 +40,7 @@ ANALYSES = {
     "consistency/fidelity": ({}, "mean percentile"),
     "heads/attention_maps": ({"moments": 1}, "overlap 2"),
     "heads/architecture": ({}, "image/png"),
-    "heads/claims": ({}, "undecided"),
+    "heads/claims": ({"source": ",".join(map(str, BUNDLED.glob("*MinAtar*-s[01]-*")))}, "24 of the runs"),
     "heads/scores": ({}, "In 12 of 12 cases"),
     "heads/head_counts": ({"over": "game"}, "DTDA (4H)"),
     "heads/watch": ({"max_steps": 20}, "attention.gif"),
@@ -99,6 +103,34 @@ def test_a_head_policy_with_even_shares_can_be_far_from_uniform(tmp_path):
     (row,) = (tmp_path / "head-counts-divergence.md").read_text().splitlines()[2:]
     assert row.endswith("| DTDA (4H) | 0 | 0.00 | 0.69 | 1.39 |")
     assert "distance from even is 0.00" in shown.replace("\\n", " ")
+
+
+@pytest.mark.slow
+def test_the_heads_claims_have_the_numbers_that_the_bundled_runs_give_by_hand(tmp_path):
+    means = defaultdict(list)
+    for folder in plan(PARAMS / "heads" / "mini.yaml", BUNDLED).folders():
+        run = folder.description()
+        means[run.game, run.agent, run.config["heads"]].append(np.mean(folder.result().evaluation))
+    gains = []
+    for game in {game for game, *_ in means}:
+        fixed, four, eight = (np.mean(means[game, *agent]) for agent in (("tda", 4), ("dtda", 4), ("dtda", 8)))
+        gains.append((four - fixed) / np.mean([fixed, four, eight]))
+    execute(NOTEBOOKS / "heads" / "claims.ipynb", {"out_dir": str(tmp_path)}, tmp_path / "out.ipynb")
+    assert f"4 heads beats 4 fixed ones | {np.mean(gains):+.0%} (" in (
+        table := (tmp_path / "heads-claims.md").read_text()
+    )
+    assert f"<!-- heads-claims.md -->\n\n{table}" in (KIT / "docs" / "claims.md").read_text(), "run `make notebooks`"
+
+
+@pytest.mark.slow
+def test_runs_without_the_blind_test_decide_no_claim(tmp_path):
+    for agent, seed in itertools.product(["tda", "dtda"], range(3)):
+        returns = [seed + 100.0 * (agent == "dtda")] * 2
+        store(tmp_path / "runs", family=AttentionConfig, agent=agent, seed=seed, evaluation=returns)
+    parameters = {"source": str(tmp_path / "runs"), "out_dir": str(tmp_path)}
+    execute(NOTEBOOKS / "heads" / "claims.ipynb", parameters, tmp_path / "out.ipynb")
+    rows = (tmp_path / "heads-claims.md").read_text().splitlines()[2:]
+    assert {row.split("|")[-2].strip() for row in rows} == {"undecided"}
 
 
 def claims_of(table, folder):
