@@ -30,11 +30,12 @@ class Code:
         `seed = 1`, is no code, unless code above it has used them.
         """
         found: list[ast.stmt] = []
-        flow, names, used = Dataflow(), set(kits), set[str]()
+        tagged = [node for index in parameter_cells for node in syntax.statements(cells[index])]
+        names = {*kits, *(name for node in tagged for name in syntax.assigned(node))}
+        flow, used = Dataflow(names), set[str]()
         for index, cell in enumerate(cells):
             body = [node for node in syntax.statements(cell) if not syntax.only_looks(node)]
             if index in parameter_cells:
-                names |= {name for node in body for name in syntax.assigned(node)}
                 body = [node for node in body if not syntax.assigned(node)]
             elif kits and all(sets_only(node, names - used) for node in body):
                 continue

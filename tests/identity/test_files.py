@@ -1,5 +1,6 @@
 """Sweep, edit, sweep again: a finished run is reused only while the files that it used are the same."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -13,6 +14,8 @@ from helpers.processes import retune
 
 from retune.files import NOTEBOOKS, PACKAGE, read_json
 from retune.identity import baseline, digests
+from retune.identity.observer.sitecustomize import stamp
+from retune.identity.usage import Usage
 from retune.results import final_scores, load
 from retune.runs.description import Description
 from retune.runs.own_files import versions
@@ -120,6 +123,20 @@ def test_a_run_that_never_used_the_edited_file_counts_for_the_newest_version():
     old, other, new = versions([run("1", maze="v1"), run("2", room="v1"), run("3", maze="v2")])
     assert old != other == new
     assert versions([run("1", maze="v1"), run("2", room="v1")]) == ["c", "c"]
+
+
+def test_a_file_that_a_scratch_cell_wrote_counts_for_the_cell_that_reads_it(tmp_path):
+    (settings := tmp_path / "settings.yaml").write_text("1")
+    entries = [
+        ["cell", 0, None],
+        ["write", str(settings), None],
+        ["cell", 1, None],
+        ["read", str(settings), stamp(settings)],
+    ]
+    (tmp_path / "log").write_text("".join(json.dumps(entry) + "\n" for entry in entries))
+    usage = Usage(tmp_path / "log", tmp_path)
+    usage.read_log()
+    assert (list(usage.files({1: "reader"})), list(usage.files({0: "writer", 1: "reader"}))) == ([settings], [])
 
 
 def test_a_large_file_is_hashed_once_for_all_processes(tmp_path, monkeypatch):

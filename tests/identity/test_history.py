@@ -156,6 +156,14 @@ def test_what_was_made_from_an_old_value_or_used_by_an_earlier_run_must_be_made_
         lab.run("weight = 3", "seen = []", RUN)
 
 
+def test_a_parameter_that_is_set_after_the_config_was_read_is_never_taken_for_it(lab):
+    reading, _, opening = RUN.partition("\n")
+    cells = [PARAMETERS + "\nweight = 1", IMPORTS, BUILD, TRAIN.replace("reward, o", "weight * reward, o"), reading]
+    assert in_a_file(*cells, "weight = 2", opening) != in_a_file(*cells, opening) == lab.run(*cells, opening)
+    with pytest.raises(ConfigError, match=r"(?s)read_config.*Run all cells"):
+        lab.run("weight = 2", opening)
+
+
 def test_the_first_marked_cell_has_the_parameters(lab):
     penalised = TRAIN.replace("action, reward,", "action, reward - penalty,")
     lab.run(PARAMETERS, IMPORTS, "# Parameters of my penalty\npenalty = 0.1", BUILD, penalised, RUN)

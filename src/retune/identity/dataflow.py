@@ -8,20 +8,21 @@ in the same state. This decides only whether a run may start. It never takes a s
 import ast
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from retune.identity.syntax import DEFINITIONS, acting_calls, assigned, bound_names, digest, read_names, root_name
 
 _REPEATABLE = re.compile(r"sys\.path\.\w+|.*\b(\w*seed\w*|register\w*|setdefault|mkdir|makedirs|filterwarnings)")
-_COMPUTES = re.compile(r"dict|enumerate|list|set|tuple|zip|Path|np\.(?!set|copyto)\w+")
+_COMPUTES = re.compile(r"dict|enumerate|globals|list|partial|read_config|set|tuple|zip|Path|np\.(?!set|copyto)\w+")
 _ANALYSIS = ("matplotlib", "pandas", "seaborn", "retune.results", "retune.stats", "retune.figures")  # no run uses these
 
 
 class Dataflow:
-    def __init__(self) -> None:
+    def __init__(self, parameters: Collection[str] = ()) -> None:
+        """parameters: the names that `read_config` reads, by way of `globals()`."""
         self.effects: list[str] = []  # on anything but the notebook's own names, in order
         self.states: dict[str, str] = {}
-        self._definitions: dict[str, set[str]] = {}  # from a function or a class to the names that it reads
+        self._definitions: dict[str, set[str]] = {"read_config": set(parameters)}  # what each function or class reads
         self._made: set[str] = set()  # the names of objects that the notebook has built, and may go on to change
         self._globals: set[str] = set()  # those that one of its functions sets
         self._for_analysis: set[str] = set()

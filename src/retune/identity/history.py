@@ -47,6 +47,10 @@ def _opens_run(execution: Execution) -> bool:
     return execution.opened_run or any(opens_run(node, within_functions=False) for node in statements(execution.source))
 
 
+def _role(execution: Execution) -> tuple[bool, bool]:
+    return execution.source.startswith(MARK), _opens_run(execution)
+
+
 class History:
     def __init__(self, executions: Sequence[Execution], kits_parameters: Collection[str]) -> None:
         self._executions, self._kits = list(executions), kits_parameters
@@ -64,6 +68,7 @@ class History:
         if not cell.executions:
             self._cells.append(cell)
         cell.executions.append(execution)
+        cell.deleted = False
         self.cell_of[execution.number] = cell
         self.notebook = [other for other in self.notebook if not other.deleted]
         if execution.opened_run or execution is self._executions[-1]:
@@ -80,12 +85,7 @@ class History:
             if cell.last.source == execution.source:
                 return cell
         for cell in self._cells:
-            marked_alike = cell.last.source.startswith(MARK) == execution.source.startswith(MARK)
-            if (
-                marked_alike
-                and _opens_run(cell.last) == _opens_run(execution)
-                and _names(cell.last) & _names(execution)
-            ):
+            if _role(cell.last) == _role(execution) and _names(cell.last) & _names(execution):
                 return cell
         return None
 
@@ -187,10 +187,11 @@ class History:
             builds = _opens_run(execution) or self.cell_of[execution.number] in parameters
             return [flow.run(node, builds_run=builds) for node in _ran(execution)]
 
-        real = Dataflow()
+        names = {*self._kits, *_names(parameters[0].last)}
+        real = Dataflow(names)
         seen = {execution.number: follow(real, execution) for execution in self._executions}
 
-        clean, stale = Dataflow(), None
+        clean, stale = Dataflow(names), None
         for cell in self.notebook:
             reads = set().union(*map(clean.reads, _ran(cell.last)))
             if follow(clean, cell.last) != seen[cell.last.number] and not stale:

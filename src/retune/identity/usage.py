@@ -40,7 +40,7 @@ class Usage:
     log: Path
     root: Path  # the notebook's folder
     uses: list[Use] = field(default_factory=list)
-    written: set[Path] = field(default_factory=set)
+    _writes: set[tuple[Path, int]] = field(default_factory=set)  # each with its cell
     _libraries: set[Path] = field(default_factory=set)
     _frozen: dict[Path, Path] = field(default_factory=dict)
     _versions: dict[tuple[Path, str], Version] = field(default_factory=dict)
@@ -52,16 +52,16 @@ class Usage:
             file.seek(self._position)
             lines = file.read().split(b"\n")[:-1]  # the last may be half written
         self._position += sum(len(line) + 1 for line in lines)
-        entries = [json.loads(line) for line in lines]
-        self.written |= {Path(path) for kind, path, _ in entries if kind == "write"}
-        for kind, path, detail in entries:
+        for kind, path, detail in map(json.loads, lines):
             if kind == "cell":
                 self._cell = path
             elif kind == "library":
                 self._libraries.add(Path(path))
             elif kind == "frozen":
                 self._frozen[Path(path)] = Path(detail)
-            elif kind != "write" and self._is_own(Path(path), kind):
+            elif kind == "write":
+                self._writes.add((Path(path), self._cell))
+            elif self._is_own(Path(path), kind):
                 self.uses.append(Use(kind, Path(path), self._cell, self._version(Path(path), detail)))
 
     def _is_own(self, path: Path, kind: str) -> bool:
@@ -69,7 +69,7 @@ class Usage:
         folders = [folder for folder in path.parents if not self.root.is_relative_to(folder)]
         if kind == "import":
             return not any(_GENERATED.match(folder.name) for folder in folders) or path.is_relative_to(PACKAGE)
-        if path in self.written or (path.parent == Path.home() and path.name.startswith(".")):
+        if (path, self._cell) in self._writes or (path.parent == Path.home() and path.name.startswith(".")):
             return False
         if path.is_relative_to(PACKAGE) or path.is_relative_to(cache_dir()):
             return False
@@ -95,19 +95,21 @@ class Usage:
         cells: from the number of each execution that counts to its cell. When a cell reads a file again, that replaces
         what it read before. A module stays imported, whichever cell imported it.
         """
-        imported = {use.path for use in self.uses if use.kind == "import"}
-        latest: dict[tuple[Hashable, Path], list[Use]] = {}
-        for use in self.uses:
-            if use.kind == "import":
-                latest.setdefault((None, use.path), []).append(use)
-            elif use.path not in imported and (cells is None or use.cell in cells) and self._is_input(use):
-                same = latest.setdefault((cells[use.cell] if cells else "", use.path), [])
-                same[:] = [*(other for other in same if cells is None or other.cell == use.cell), use]
+        cell_of = {use.cell: None for use in self.uses} if cells is None else cells
+        written = {path for path, cell in self._writes if cells is None or cell in cells}
+        imports = [use for use in self.uses if use.kind == "import"]
+        imported = {use.path for use in imports}
+        reads = [use for use in self.uses if use.path not in imported and use.cell in cell_of and self._is_input(use)]
+        latest = {(cell_of[use.cell], use.path): use.cell for use in reads}
+        reads = [use for use in reads if use.cell == latest[cell_of[use.cell], use.path]]
+
         found: dict[Path, Version] = {}
-        for use in (use for uses in latest.values() for use in uses if use.path not in self.written):
+        for use in (*imports, *reads):
+            if use.path in written or use.path.is_relative_to(PACKAGE):
+                continue
             if found.setdefault(use.path, use.version).digest != use.version.digest:
                 found[use.path] = Version(UNKNOWN, None)
-        return {path: version for path, version in sorted(found.items()) if not path.is_relative_to(PACKAGE)}
+        return dict(sorted(found.items()))
 
     def _is_input(self, use: Use) -> bool:
         """A file that is gone before it was looked at was a scratch file. One that is only named may be an output."""
