@@ -164,6 +164,14 @@ def test_a_parameter_that_is_set_after_the_config_was_read_is_never_taken_for_it
         lab.run("weight = 2", opening)
 
 
+def test_parameters_may_be_set_again_and_again_beside_lists_and_timestamps(lab):
+    parameters = PARAMETERS + "\nimport time\nstarted = time.time()\nsizes = [8]\nweight = 1\ndoubled = weight * 2"
+    cells = [parameters, IMPORTS, BUILD.replace("env)", "env, sizes, doubled)"), TRAIN, "%%time\n" + RUN]
+    first = lab.run(*cells)
+    for scratch in ("seed = 4", "weight = 2", "weight = 3"):
+        assert lab.run(scratch, cells[-1]) == first
+
+
 def test_the_first_marked_cell_has_the_parameters(lab):
     penalised = TRAIN.replace("action, reward,", "action, reward - penalty,")
     lab.run(PARAMETERS, IMPORTS, "# Parameters of my penalty\npenalty = 0.1", BUILD, penalised, RUN)

@@ -47,6 +47,7 @@ def kernel(tmp_path, monkeypatch):
         def run(*cells):
             for cell in cells:
                 content = {"code": cell, "silent": False, "store_history": True, "allow_stdin": True}
+                content["stop_on_error"] = False  # or the kernel would skip a cell that follows an error too soon
                 request = client.session.msg("execute_request", content, metadata={"cellId": f"id of {cell}"})
                 client.shell_channel.send(request)
                 while (reply := client.get_shell_msg(timeout=300))["parent_header"]["msg_id"] != request["msg_id"]:
@@ -110,6 +111,10 @@ def test_a_stop_during_the_late_import_of_matplotlib_waits_for_its_end(monkeypat
             finished.append(True)
 
     monkeypatch.setitem(sys.modules, "retune.notebook.live_curves", SlowImport())
-    with pytest.raises(KeyboardInterrupt):
-        Monitor._show_curves(None)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits none
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            Monitor._show_curves(None)
+    finally:
+        signal.signal(signal.SIGINT, previous)
     assert finished

@@ -117,7 +117,7 @@ def test_the_study_has_exactly_the_published_settings(published):
 
 def test_every_shipped_sweep_is_valid_and_every_figure_has_its_own():
     for path in PARAMS.rglob("*.yaml"):
-        assert plan(path, Path("runs"), {"seed": ["0"]}).configs, path
+        assert plan(path, Path("runs"), {"seed": ["0", "100"]}).configs, path
     for figure in FIGURES:
         assert all(path.exists() for path in (figure.notebook, *map(figure.sweep, ("quick", "100k", "paper"))))
 

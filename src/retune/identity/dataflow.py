@@ -20,6 +20,7 @@ _ANALYSIS = ("matplotlib", "pandas", "seaborn", "retune.results", "retune.stats"
 class Dataflow:
     def __init__(self, parameters: Collection[str] = ()) -> None:
         """parameters: the names that `read_config` reads, by way of `globals()`."""
+        self._parameters = set(parameters)
         self.effects: list[str] = []  # on anything but the notebook's own names, in order
         self.states: dict[str, str] = {}
         self._definitions: dict[str, set[str]] = {"read_config": set(parameters)}  # what each function or class reads
@@ -51,7 +52,9 @@ class Dataflow:
         for repeatable in self._outside_effects(node, builds_run):
             if not (repeatable and state in self.effects):
                 self.effects.append(state)
-        touched = reads if calls else {root_name(target) for target in _parts_set(node)}
+        touched = {root_name(part) for part in (*calls, *_parts_set(node))}
+        if calls:  # a function may change whatever it is given, but is taken to leave the parameters alone
+            touched |= reads - self._parameters
         self.states |= dict.fromkeys(names | (touched & (self._made | self._globals)), state)
 
         self._made -= names
