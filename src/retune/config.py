@@ -12,7 +12,7 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, get_args
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from retune.errors import ConfigError, nearest
+from retune.errors import ConfigError, did_you_mean
 from retune.games import atari_name, stated_stickiness
 from retune.spelling import SYNONYMS, agent_name, fold, number
 
@@ -72,9 +72,7 @@ class RunConfig(BaseModel):
         """
         own_defaults, names = dict(own_defaults or {}), cls.parameters()
         if unknown := [name for name in typed if name not in names and name not in own_defaults]:
-            raise ConfigError(
-                f"{unknown[0]}: no such parameter. Did you mean {nearest(unknown[0], [*names, *own_defaults])}?"
-            )
+            raise ConfigError(f"{unknown[0]}: no such parameter.{did_you_mean(unknown[0], [*names, *own_defaults])}")
         given = {name: cls.read(name, value) for name, value in typed.items() if name in names and value is not None}
         given = cls._with_what_the_id_states(given)
         own = {name: typed.get(name, default) for name, default in own_defaults.items()}
@@ -265,7 +263,7 @@ def _choose(name: str, text: str, choices: tuple[str, ...]) -> str:
     for choice in choices:
         if fold(choice) == folded:
             return choice
-    raise ConfigError(f"{name}: {text!r} is not one of {', '.join(choices)}. Did you mean {nearest(text, choices)}?")
+    raise ConfigError(f"{name}: {text!r} is not one of {', '.join(choices)}.{did_you_mean(text, choices)}")
 
 
 def read_number(name: str, kind: type, text: str) -> float:

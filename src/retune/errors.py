@@ -39,6 +39,14 @@ def nearest(word: object, choices: Iterable[str]) -> str:
     )
 
 
+def did_you_mean(word: object, choices: Iterable[str]) -> str:
+    """A hint to end a message with, or nothing if no choice is spelt much like `word`."""
+    choice = nearest(word, choices)
+    typed, spelt = str(word).casefold(), choice.casefold()
+    close = difflib.SequenceMatcher(None, typed, spelt).ratio() >= 0.6 or (len(typed) > 2 and typed in spelt)
+    return f" Did you mean {choice}?" if close else ""
+
+
 def some(items: Iterable[object], limit: int = 5) -> str:
     """List the first few items for a message, and count the rest."""
     names = [str(item) for item in items]

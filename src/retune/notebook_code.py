@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
-from retune.errors import ConfigError, nearest
+from retune.errors import ConfigError, did_you_mean
 from retune.files import NOTEBOOKS, read_json
 from retune.identity import syntax
 from retune.identity.dataflow import Dataflow
@@ -60,9 +60,7 @@ class Code:
         """A parameter of the user's own that no code reads is most likely a misspelt one of the kit's."""
         for name in sorted(own):
             if not self.mentions(name):
-                raise ConfigError(
-                    f"{name}: no such parameter, and no code reads it. Did you mean {nearest(name, known)}?"
-                )
+                raise ConfigError(f"{name}: no such parameter, and no code reads it.{did_you_mean(name, known)}")
 
     def read_before(self, function: str) -> set[str]:
         """The names that the code has used by the time it calls a function."""

@@ -30,15 +30,18 @@ def trained_agents(
     agent: str | None = None,
     heads: int | None = None,
     games: list[str] | None = None,
+    *,
+    trust: bool = False,
 ) -> list[RunFolder]:
     """A source's runs that kept their weights: for each game, the one trained longest, and then the best.
 
     games: each an id, or a title such as `Seaquest`, which stands for that game in Atari and in MinAtar.
+    trust: also take runs that can only play by running the code in their folder.
     """
     found, candidates = attention_runs(source, runs_dir, one_study=False), []
     wanted = {game if is_minatar(game) else game_title(game) for game in games or []}
     for (run, record), folder in zip(found.runs, found.folders, strict=True):
-        playable = folder.weights.exists() and record.diverged_iteration is None
+        playable = folder.weights.exists() and record.diverged_iteration is None and (trust or not run.custom)
         asked_for = agent in (None, run.agent) and heads in (None, run.config["heads"])
         if playable and asked_for and (not wanted or wanted & {run.game, game_title(run.game)}):
             candidates.append((run.steps, np.mean(record.evaluation or [-np.inf]), run.game, folder))
@@ -48,12 +51,15 @@ def trained_agents(
     return [best[game] for game in sorted(best)]
 
 
-def best_agent(runs_dir: str | Path = "runs") -> RunFolder:
-    """The user's longest-trained attention agent, or else the longest-trained of the bundled DTDA (4H)."""
+def best_agent(
+    runs_dir: str | Path = "runs", agent: str | None = None, heads: int | None = None, game: str | None = None
+) -> RunFolder:
+    """The user's longest-trained such attention agent, or else the bundled one, which by default is DTDA (4H)."""
+    games = [game] if game else None
     try:
-        folders = trained_agents(runs_dir)
+        folders = trained_agents(runs_dir, agent=agent, heads=heads, games=games)
     except DataError:
-        folders = trained_agents("bundled", agent="dtda", heads=4)
+        folders = trained_agents("bundled", agent=agent or "dtda", heads=heads or 4, games=games)
     return max(folders, key=lambda folder: folder.description().steps)
 
 

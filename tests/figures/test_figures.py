@@ -10,7 +10,7 @@ from helpers.studies import store, table_of
 from retune.attention.config import AttentionConfig
 from retune.attention.geometry import ATARI, MINATAR, centres
 from retune.errors import DataError
-from retune.figures.attention_maps import attention_maps, board_picture, export_film, overlay
+from retune.figures.attention_maps import attention_figure, board_picture, export_film, overlay
 from retune.figures.curves import aggregate_figure, learning_curves
 from retune.figures.gains import gain_bars
 from retune.figures.heads import head_counts_figure, scores_figure
@@ -165,7 +165,7 @@ def test_in_minatar_a_map_lies_over_the_object_that_it_weighs():
 
 
 def test_there_is_a_panel_for_each_active_head(recording):
-    drawing = attention_maps([recording])
+    drawing = attention_figure([recording])
     assert [axes.get_title().split("\n")[0] for axes in drawing.figure.axes if axes.images] == [
         "Pong",
         "Head 1",

@@ -13,8 +13,8 @@ from matplotlib.text import Text
 
 from retune.attention.config import AttentionConfig
 from retune.attention.shapes import trace_shapes
-from retune.figures.architecture import architecture
-from retune.figures.attention_maps import attention_maps
+from retune.figures.architecture import architecture_figure
+from retune.figures.attention_maps import attention_figure
 from retune.figures.curves import aggregate_figure, learning_curves
 from retune.figures.fidelity import percentile_figure
 from retune.figures.gains import gain_bars
@@ -24,7 +24,7 @@ from retune.figures.thc import thc_bars
 from retune.results.attention import attention_runs
 from retune.results.recording import Recording
 from retune.stats import advise, aggregates, compare, sensitivity, text, thc
-from retune.stats.reading import Reading
+from retune.tables.report import Report
 
 TITLE = "A title of mine"
 
@@ -50,8 +50,8 @@ FIGURES = {
     ),
     "scores": lambda: scores_figure(attention_runs("bundled"), TITLE),
     "head counts": lambda: head_counts_figure(attention_runs("bundled"), title=TITLE),
-    "maps": lambda: attention_maps([eight_heads()], title=TITLE),
-    "architecture": lambda: architecture(trace_shapes(AttentionConfig.parse({})), TITLE),
+    "maps": lambda: attention_figure([eight_heads()], title=TITLE),
+    "architecture": lambda: architecture_figure(trace_shapes(AttentionConfig.parse({})), TITLE),
 }
 
 
@@ -92,7 +92,7 @@ def test_every_kind_of_table_compiles_with_any_names(need, tmp_path):
         text.sensitivity_reading(sensitivity(table)),
         text.comparison_reading(compare(table)),
         text.aggregates_reading(aggregates(table.query("seed == 0"))),
-        Reading("", pd.DataFrame(dict.fromkeys(names, names))),
+        Report("", pd.DataFrame(dict.fromkeys(names, names))),
     ]
     for number, reading in enumerate(readings):
         reading.save(tmp_path, f"table-{number}")

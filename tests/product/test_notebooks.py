@@ -36,14 +36,14 @@ ANALYSES = {
     "consistency/regimes": ({"hyperparameter": "discount"}, "Optimality gap"),
     "consistency/curves": (FIGURES[6].parameters | FIGURES[6].ready, "weight_decay"),
     "consistency/beyond_the_paper": ({}, "times the second"),
-    "consistency/claims": ({}, "DOES NOT HOLD"),
+    "consistency/claims": ({}, "UNDECIDED"),
     "consistency/fidelity": ({}, "mean percentile"),
     "heads/attention_maps": ({"moments": 1}, "overlap 2"),
     "heads/architecture": ({}, "image/png"),
     "heads/claims": ({"source": ",".join(map(str, BUNDLED.glob("*MinAtar*-s[01]-*")))}, "24 of the runs"),
     "heads/scores": ({}, "In 12 of 12 cases"),
     "heads/head_counts": ({"over": "game"}, "DTDA (4H)"),
-    "heads/watch": ({"max_steps": 20}, "attention.gif"),
+    "heads/watch": ({"max_steps": 20, "agent": "tda", "game": "Seaquest"}, "figures/tda-MinAtar_Seaquest"),
     "your_results": ({}, "learning_rate"),
     "explore": ({"source": "bundled"}, "VBox"),
     "tour": ({"steps": 300}, "Final training score"),
@@ -63,6 +63,14 @@ def test_notebooks_are_all_run_here_and_those_to_be_read_are_committed_with_thei
         assert not re.search(r"[\s\"'(]/(tmp|home|Users|work|root|var|private)/", text)
     else:
         assert outputs == []
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_a_notebook_imports_only_from_the_fronts(name):
+    modules = re.findall(r'"from (retune[\w.]*) import', (NOTEBOOKS / f"{name}.ipynb").read_text())
+    fronts = {f"retune.{name}" for name in ("results", "stats", "figures", "notebook", "value", "attention")}
+    assert set(modules) <= {"retune", *fronts}
+    assert 0 < len(modules) <= 5
 
 
 @pytest.mark.slow
@@ -133,6 +141,15 @@ def test_runs_without_the_blind_test_decide_no_claim(tmp_path):
     assert {row.split("|")[-2].strip() for row in rows} == {"undecided"}
 
 
+@pytest.mark.slow
+def test_the_fidelity_bar_catches_the_published_runs_with_a_tenth_of_the_learning_rate(published_dir, tmp_path):
+    executed = execute(NOTEBOOKS / "consistency" / "fidelity.ipynb", {"out_dir": str(tmp_path)}, tmp_path / "out.ipynb")
+    (rate,) = [line for line in (tmp_path / "fidelity-power.md").read_text().splitlines() if "learning" in line]
+    assert "1e-05" in rate.split("|")[2]  # caught in 4 or 5 trials
+    failed, trials = map(int, re.search(r"fails the bar in (\d+) of (\d+)", str(executed)).groups())
+    assert failed <= 0.05 * trials
+
+
 def claims_of(table, folder):
     table.to_parquet(folder / "results.parquet")
     parameters = {"source": str(folder / "results.parquet"), "out_dir": str(folder)}
@@ -148,7 +165,7 @@ def test_the_claims_have_the_numbers_that_the_published_runs_give_by_hand(publis
     means = gopher.groupby("value")["score"].mean()
     assert [number.split()[0] for number in claims["our number"]] == ["18.4", "4.7", "2.9", "3.7", "1.6"]
     assert f"{means['0.9'] / means['0.99']:.1f}" == "2.9"
-    assert list(claims["verdict"] == "holds") == [False, True, False, True, True]
+    assert list(claims["in these runs"] == "2 of 2") == [False, True, False, True, True]
 
 
 @pytest.mark.slow
@@ -160,8 +177,8 @@ def test_short_runs_check_no_claim_and_a_tie_is_not_the_highest(tmp_path):
     assert set(claims["verdict"]) == {"cannot be checked"}
     assert "end before their regime does" in shown
     claims = claims_of(table.assign(step=10_000_000), tmp_path)[0].filter(like="highest THC across agents", axis=0)
-    assert claims[["our number", "verdict"]].to_numpy().tolist() == [
-        ["0.000 and 0.000, against 0.000 for the next", "does not hold"]
+    assert claims[["our number", "in these runs", "verdict"]].to_numpy().tolist() == [
+        ["0.000 and 0.000, against 0.000 for the next", "0 of 2", "undecided"]
     ]
 
 

@@ -10,7 +10,8 @@ from helpers.studies import table_of
 from retune.errors import StorageError
 from retune.results import load
 from retune.site.build import build_site
-from retune.stats import thc
+from retune.site.content import content
+from retune.stats import advise, thc
 
 GAME = '<script>alert(1)</script> "it\'s" $x$'
 VALUE = "=<b>&amp;</b>"
@@ -51,7 +52,7 @@ def go(page, site, **address):
 
 @pytest.mark.browser
 def test_the_first_page_answers_and_a_bar_opens_its_ranks(page, site, table):
-    go(page, site, setting="b")
+    go(page, site, agent="b")
     row = thc(table).query("agent == 'b'").iloc[0]
     cells = page.locator("#thc tr").nth(1).locator("td").all_inner_texts()
     assert (cells[0], cells[1], cells[3].strip("* \u2007")) == (
@@ -62,7 +63,7 @@ def test_the_first_page_answers_and_a_bar_opens_its_ranks(page, site, table):
     assert page.locator(".bars").nth(1).locator(".number").first.inner_text().strip("* ") == f"{row['thc']:.3f}"
     page.locator(".row").first.click()
     page.wait_for_selector("#ranks table")
-    assert page.locator("#ranks th").all_inner_texts() == ["game", "1", VALUE, GAME, "plain"]
+    assert page.locator("#ranks th").all_inner_texts() == ["environment", "1", VALUE, GAME, "plain"]
     assert page.locator("#ranks td").all_inner_texts() == ["2", "1", "1", "2"]
     page.locator(".row").first.click()
     page.wait_for_selector("#ranks table", state="detached")
@@ -71,7 +72,7 @@ def test_the_first_page_answers_and_a_bar_opens_its_ranks(page, site, table):
 
 @pytest.mark.browser
 def test_each_view_by_deep_link_with_its_numbers(page, site, table):
-    go(page, site, view="game", game=GAME, setting="b")
+    go(page, site, view="game", game=GAME, agent="b")
     assert page.inner_text("h1") == f"{GAME}, for every hyperparameter"
     assert page.locator("h2").all_inner_texts() == [NAME, "rate"]
     page.wait_for_selector(".plot .main-svg")
@@ -92,9 +93,9 @@ def test_each_view_by_deep_link_with_its_numbers(page, site, table):
     assert saved["estimate"][saved["value"] == f"'{VALUE}"].tolist() == pytest.approx(means.tolist(), rel=1e-5)
 
     page.click("text=One hyper-parameter")
-    page.wait_for_selector("h1:has-text('for every game')")
+    page.wait_for_selector("h1:has-text('for every environment')")
     assert page.locator("h2").all_inner_texts() == [GAME, "plain"]
-    page.click("text=Over all games")
+    page.click("text=Over all environments")
     page.select_option("select[name=metric]", "Median")
     page.wait_for_selector(".ytitle:has-text('Median')")
     assert page.locator("h2").all_inner_texts() == ["a", "b"]
@@ -121,17 +122,22 @@ def test_a_hidden_value_leaves_every_panel_the_csv_and_the_link(page, site):
 
 @pytest.mark.browser
 def test_the_link_says_what_the_page_shows_and_a_choice_never_changes_unannounced(page, site):
-    go(page, site, view="game", game="PLAIN", setting="c")
+    go(page, site, view="game", game="PLAIN", agent="c")
     assert (page.inner_text("h1"), page.inner_text(".notice")) == (
         "plain, for every hyperparameter",
-        "This view has no setting “c”, so it shows a.",
+        "There is no agent “c”, so this shows a.",
     )
-    assert page.url.endswith("#view=game&game=plain&setting=a")
-    page.select_option("select[name=setting]", "b")
+    assert page.url.endswith("#view=game&game=plain&agent=a")
+    page.select_option("select[name=agent]", "b")
     page.wait_for_selector(".notice", state="detached")
     page.click("text=What to retune")
     page.wait_for_selector("#thc")
-    assert page.input_value("select[name=setting]") == "b"
+    assert page.input_value("select[name=agent]") == "b"
+    for across in ("agent", "game"):
+        page.select_option("select[name=across]", across)
+        page.wait_for_selector(f"h1:has-text('another {across.replace('game', 'environment')}')")
+        assert page.locator(".notice").count() == 0
+    assert page.input_value("select[name=agent]") == "b"
 
 
 @pytest.mark.browser
@@ -142,6 +148,45 @@ def test_a_missing_file_is_said_and_leaves_the_navigation(page, table, tmp_path,
     page.goto(f"{site}#view=game")
     page.wait_for_selector("main p:has-text('is missing')")
     assert page.locator("nav a").count() == 4
+
+
+@pytest.mark.browser
+def test_a_file_that_failed_is_tried_again_and_a_legend_keeps_the_focus(page, table, tmp_path):
+    site = build_site(table, tmp_path).as_uri()
+    (file := tmp_path / "data" / "retune-game-0.js").rename(tmp_path / "aside")
+    page.goto(f"{site}#view=game")
+    page.wait_for_selector("main p:has-text('is missing')")
+    (tmp_path / "aside").rename(file)
+    page.evaluate("location.hash = 'view=game&agent=b'")
+    page.wait_for_selector(".legend a").press("Enter")
+    page.wait_for_selector(".legend .off")
+    assert page.evaluate("document.activeElement.className") == "off"
+
+
+@pytest.mark.browser
+def test_another_agent_does_not_scroll_past_the_verdicts(page, site):
+    page.set_viewport_size({"width": 900, "height": 400})
+    go(page, site, ranks="rate")
+    page.evaluate("scrollTo(0, 0)")
+    page.select_option("select[name=agent]", "b")
+    page.wait_for_function("location.hash.includes('agent=b') && document.activeElement !== null")
+    page.wait_for_timeout(200)
+    assert page.evaluate("scrollY") == 0
+
+
+def test_small_losses_keep_their_digits_and_say_that_lower_is_better():
+    rows = itertools.product([1, 2], range(3), range(2))
+    runs = pd.DataFrame(rows, columns=["lr", "seed", "step"])
+    runs["score"] = np.where(runs["step"] == 0, 1500, 0.42 / runs["lr"])
+    (panel,) = content(load(runs, lower_is_better=True))["game-0"]
+    assert [one["texts"][-1].split()[0] for one in panel["series"]] == ["0.4200", "0.2100"]
+    assert panel["about"].endswith("Lower is better")
+
+
+def test_the_first_page_has_the_commands_verdicts_and_notes():
+    table = load("bundled")
+    shown = content(table)["index"]["reports"][0]["advice"]["rows"]
+    assert [row["numbers"]["advice"] for row in shown] == list(advise(table)["advice"])
 
 
 @pytest.mark.browser
@@ -171,11 +216,17 @@ def test_a_grid_has_all_of_its_verdicts_on_the_first_page(page, tmp_path):
     runs = pd.DataFrame(itertools.product("ab", [1, 2], [64, 256], range(5)), columns=["env", "lr", "batch", "seed"])
     runs["return"] = 50 * ((runs["env"] == "a") == (runs["lr"] == 1)) + runs["batch"] / 10 + rng.normal(size=len(runs))
     go(page, build_site(load(runs), tmp_path).as_uri())
-    assert page.locator("#advice .verdict").all_inner_texts() == ["retune", "keep"]
+    assert page.locator("#advice .verdict").all_inner_texts() == ["retune", "use"]
     assert page.locator("#advice strong").all_inner_texts() == ["lr", "batch"]
     assert "Use 256 everywhere" in page.inner_text("#advice")
     assert "score from return" in page.inner_text("pre")
-    page.click("text=One game")
+    with page.expect_download() as download:
+        page.click("button")
+    saved = pd.read_csv(download.value.path())
+    assert saved[["hyperparameter", "verdict", "thc"]].to_numpy().tolist() == [["lr", "retune", 1], ["batch", "use", 0]]
+    page.click("text=One environment")
     page.wait_for_selector("h1:has-text('for every hyperparameter')")
+    assert page.locator("h2").all_inner_texts() == ["batch", "lr"]
+    assert page.locator("select[name='with.batch'] option").all_inner_texts() == ["64", "256"]
     assert re.fullmatch(r"[\d.]+ \([\d.]+ to [\d.]+\)", page.locator(".number").first.inner_text())
     assert page.problems == []

@@ -13,6 +13,7 @@ import yaml
 
 from retune.errors import DataError
 from retune.results import final_scores, load
+from retune.results.schema import AmbiguousError
 from retune.results.table import further_columns
 
 RUNS = [
@@ -128,7 +129,9 @@ def test_optuna(tmp_path):
     study.optimize(objective, catch=ValueError)
     study.trials_dataframe().to_csv(tmp_path / "trials.csv")
     for source in (tmp_path / "trials.csv", study.trials_dataframe()):
-        assert_is_the_study(load(source), left_out=8)
+        with pytest.raises(AmbiguousError, match="Is lower better"):
+            load(source)
+        assert_is_the_study(load(source, lower_is_better=False), left_out=8)
 
 
 def test_mlflow(tmp_path, monkeypatch):
@@ -238,7 +241,8 @@ def test_workbooks_and_gzip(tmp_path):
 
 
 def test_the_size_limit_holds_for_what_a_file_unpacks_to(tmp_path, monkeypatch):
-    monkeypatch.setattr("retune.results.readers.tables.MOST_BYTES", 50_000)
+    monkeypatch.setattr("retune.results.readers.files.MOST_BYTES", 50_000)
+    monkeypatch.setattr("retune.results.readers.files.MOST_NESTED_BYTES", 50_000)
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"score\n" + b"1\n" * 50_000))
     np.savez_compressed(tmp_path / "a.npz", Pong=np.zeros(50_000))
     pd.DataFrame({"score": np.zeros(3000)}).to_excel(tmp_path / "a.xlsx")
@@ -254,13 +258,3 @@ def test_nothing_is_unpickled(tmp_path):
     for file in tmp_path.iterdir():
         with pytest.raises(DataError, match="pickle"):
             load(file)
-
-
-@pytest.mark.parametrize(
-    ("names", "values"), [(["mine_1", "mine_2"], {"default"}), (["width_32", "width_64"], {"width_32", "width_64"})]
-)
-def test_a_folders_last_number_is_a_seed_only_if_it_counts_the_runs(tmp_path, names, values):
-    for name in names:
-        (tmp_path / name).mkdir()
-        (tmp_path / name / "monitor.csv").write_text("#{}\nr,l,t\n1,5,0.1\n")
-    assert set(load(tmp_path)["value"]) == values

@@ -8,12 +8,13 @@ from helpers.studies import store
 
 from retune.attention.config import AttentionConfig
 from retune.errors import DataError
+from retune.notes import Kind
 from retune.results import load
 from retune.results.table import COLUMNS, further_columns
-from retune.results.writing import write_table
 from retune.runs import checksums
 from retune.stats import advise, thc
 from retune.sweeps.plan import plan
+from retune.tables.formats import write_table
 from retune.value.config import ValueConfig
 
 
@@ -80,7 +81,7 @@ def test_evaluation_scores_have_their_own_name_and_diverged_runs_stay(tmp_path):
         [-20.7, "training", True],
     ]
     assert evaluation[["score", "score_kind", "step"]].to_numpy().tolist() == [[4, "evaluation", 20_000]]
-    assert "1 runs diverged" in training.attrs["notes"][0]
+    assert training.attrs["notes"][0].kind is Kind.DIVERGED
 
 
 def test_an_unfinished_study_says_which_runs_are_missing(tmp_path):
@@ -111,7 +112,7 @@ def test_a_copied_folder_is_not_another_seed(tmp_path):
     shutil.copytree(folder.path, tmp_path / "backup" / "renamed")
     table = load(tmp_path / "runs", tmp_path / "backup")
     assert table["score"].tolist() == [1, 2]
-    assert "2 folders hold a run that another holds too" in table.attrs["notes"][0]
+    assert [(note.kind, len(note.names)) for note in table.attrs["notes"]] == [(Kind.COPIES, 2)]
 
 
 def test_a_folder_describes_itself_whatever_its_family_and_revision(tmp_path):
@@ -151,9 +152,22 @@ def test_a_half_copied_run_is_named_and_blocks_nothing(tmp_path, file, content):
     assert (whole.state(), broken.state(), broken.done) == ("done", "damaged", False)
 
 
-def test_a_value_whose_runs_fail_is_said_to_be_flattered(tmp_path):
-    for game, batch, seed in itertools.product(["Pong", "Alien"], [4, 32], range(4)):
-        folder = store(tmp_path, [seed, 1.0 + seed], game=game, batch_size=batch, seed=seed)
-        if batch == 4 and seed > 1:
+def test_runs_that_fail_through_their_value_count_against_it(tmp_path):
+    """Its survivors score twice what the default does, in the three seeds of eight that finish."""
+    for game, batch, seed in itertools.product(["Pong", "Alien"], [4, 32], range(8)):
+        folder = store(tmp_path, [0, 100.0 + 100 * (batch == 4) + seed], game=game, batch_size=batch, seed=seed)
+        if batch == 4 and seed > 2:
             (folder.path / "done").rename(folder.failure)
-    assert "4 did not finish in 4 of 8 runs, against 0 of 8" in advise(load(tmp_path))["advice"].item()
+    advice = advise(load(tmp_path), normalise="none")
+    assert (advice["best"].item(), advice["seeds"].item()) == ("32", 8)
+    assert advice.attrs["notes"][-1].names == ["batch_size=4"]
+
+
+def test_the_number_of_test_episodes_sets_no_runs_apart(tmp_path):
+    store(tmp_path, [1.0, 5.0], seed=0, eval_episodes=100, evaluation=[7])
+    for seed in range(3):
+        store(tmp_path, [1.0, 5.0 + seed], seed=seed, eval_episodes=0)
+    table = load(tmp_path)
+    assert (listed(table), further_columns(table)) == ([("none", "default")], [])
+    assert sorted(table.query("iteration == 1")["score"]) == [5, 6, 7]
+    assert [note.kind for note in table.attrs["notes"]] == [Kind.COPIES]

@@ -15,7 +15,7 @@ from retune.errors import DataError
 from retune.figures.curves import learning_curves
 from retune.results import final_scores, load, summary
 from retune.results.normalise import scale_for
-from retune.results.options import AmbiguousError
+from retune.results.schema import AmbiguousError
 from retune.results.table import further_columns
 from retune.stats import advise, thc
 
@@ -65,6 +65,7 @@ def test_one_short_or_long_run_changes_nothing_for_the_others(kind, odd):
     assert final_scores(table).query(others)["score"].tolist() == whole.query(others)["score"].tolist()
     assert len(final_scores(table)) == 11 + (odd == "long")
     assert table["step"].max() < 1100
+    assert ("Cut at the step where their peers end: a seed=1 lr=2." in table.attrs["notes"]) == (odd == "long")
     assert ("1 of 12 runs are left out. Stopped early: a seed=1 lr=2." in table.attrs["notes"]) == (odd == "short")
 
 
@@ -73,7 +74,8 @@ def test_the_trackers_state_decides_and_each_run_is_counted_once_and_named():
     runs.loc[[0, 3, 6], "State"] = ["crashed", "PRUNED", "running"]
     runs.loc[1, "global_step"], runs.loc[9, "return"] = 500, np.nan
     table = load(pd.concat([runs, runs.iloc[[0]].assign(Name="retry", State="finished")], ignore_index=True))
-    assert table.attrs["notes"] == ["4 of 13 runs are left out. Crashed: r0. Pruned: r3. Running: r6. No score: r9."]
+    reasons = [note.removeprefix("1 of 13 runs are left out. ") for note in table.attrs["notes"]]
+    assert reasons == ["Crashed: r0.", "Pruned: r3.", "Running: r6.", "No score: r9."]
     assert len(final_scores(table)) == 9
 
 
@@ -81,7 +83,7 @@ def test_a_value_that_often_fails_is_named_in_the_advice():
     runs = pd.concat(
         [study(status="FINISHED"), study(status="FAILED").query("lr == 2").assign(seed=lambda r: r["seed"] + 3)]
     )
-    assert "2 did not finish in 6 of 12 runs" in advise(load(runs))["advice"].item()
+    assert advise(load(runs)).attrs["notes"][-1].names == ["lr=2"]
 
 
 def test_a_figure_leaves_out_what_thc_does():
@@ -150,10 +152,10 @@ def test_only_atari_is_scaled_by_human_play_and_the_summary_says_so():
     def games(*names):
         return load(study().assign(env=lambda r: r["env"].map(dict(zip("ab", names, strict=True)))))
 
-    assert "worst and best" in scale_for(games("MinAtar/Asterix-v1", "Breakout-MinAtar")).note
+    assert "best configuration" in scale_for(games("MinAtar/Asterix-v1", "Breakout-MinAtar")).note
     said = " ".join(summary(games("Asterix", "Breakout")).split())
     assert all(
-        words in said for words in ("Atari 2600 (Wang et al. 2016, as Dopamine", "MinAtar", "`normalise` to range")
+        words in said for words in ("Atari 2600 (Wang et al. 2016, as Dopamine", "MinAtar", "`normalise` to best")
     )
 
 
@@ -171,6 +173,10 @@ AMBIGUOUS = {
     "a loss": study().rename(columns={"return": "val loss"}),
     "two scores": study(reward=range(12)),
     "two games": study(task=["x", "y", "z"] * 4),
+    "a count, with no seeds": pd.DataFrame({"lr": [1, 2, 3, 4, 5], "falls": [4, 4, 7, 7, 2], "return": range(5)}),
+    "a flag that some seeds have": study(warm=[0, 0, 1] * 4),
+    "a random search with a seed each": pd.DataFrame({"seed": range(5), "zeta": np.arange(5) / 7, "return": range(5)}),
+    "names that recur": study(name=["old", "old", "new"] * 4),
     "a state that is not one": study(state="Texas"),
     "a seed that was run twice": pd.concat([study(name=range(12)), study(name=range(12, 24))]),
     "no seeds to tell by": pd.DataFrame({"seed": 0, "a": [0.1, 0.5, 0.7], "b": [3, 9, 4], "return": [1, 2, 3]}),

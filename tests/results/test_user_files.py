@@ -8,7 +8,7 @@ from retune.errors import DataError
 from retune.results import final_scores, load, summary
 from retune.results.normalise import scale_for
 from retune.results.table import further_columns
-from retune.results.writing import write_table
+from retune.tables.formats import write_table
 
 ROWS = [
     f"{env},{rate},{seed},{1000 * rate + seed + 0.5}"
@@ -73,13 +73,13 @@ def test_files_as_people_save_them(read, text):
         ("env,lr,loss\na,1,2\n", "(?s)named as a score.*'score': 'loss'"),
         ("env,task,return\na,b,2\na,c,2\nd,c,2", "game could be any of"),
         ("env,lr,lr,return\na,1,1,2\n", "lr twice"),
-        (CLEAN + ROWS[2], "Row 10 is a duplicate of row 4"),
-        (CLEAN + "Hopper,1e-3,0,9", "Row 10 is a duplicate of row 4"),
-        ("Title\n" + CLEAN + "\n \nHopper,1,0,crashed", "Row 13: the score is 'crashed'"),
-        (CLEAN + ",1,0,3", "Row 10: the game is empty"),
+        (CLEAN + ROWS[2], "row 10 repeats row 4"),
+        (CLEAN + "Hopper,1e-3,0,9", "row 10 repeats row 4"),
+        ("Title\n" + CLEAN + "\n \nHopper,1,0,crashed", "results.csv, row 13: the score is 'crashed'"),
+        (CLEAN + ",1,0,3", "results.csv, row 10: the game is empty"),
         (CLEAN + "Hopper,1,0,3,4", "row 10 has 5 cells"),
-        ('env,lr,return\na,1,"1,234"\na,2,5', "Row 2.*decimals or thousands"),
-        ("env;step;return\na;10.000;1,5", "Row 2.*could mean thousands"),
+        ('env,lr,return\na,1,"1,234"\na,2,5', "results.csv, row 2.*decimals or thousands"),
+        ("env;step;return\na;10.000;1,5", "results.csv, row 2.*could mean thousands"),
         (",lr=1,lr=2\nmaze,9 ± 1,3 ± 1\n", "mean ± a spread.*a row for each run"),
     ],
 )
@@ -90,7 +90,7 @@ def test_errors_name_the_cause(read, text, message):
 
 def test_a_file_past_the_limit_is_refused(read, monkeypatch, tmp_path):
     read(CLEAN).to_parquet(tmp_path / "results.parquet")
-    monkeypatch.setattr("retune.results.readers.tables.MOST_ROWS", 7)
+    monkeypatch.setattr("retune.results.readers.files.MOST_ROWS", 7)
     for attempt in (lambda: read(CLEAN), lambda: load(tmp_path / "results.parquet")):
         with pytest.raises(DataError, match="limit of 7"):
             attempt()
@@ -140,8 +140,9 @@ def test_runs_logged_at_their_own_steps_are_averaged_in_windows(read):
 
 def test_the_normalisation_is_the_users_or_is_stated(read, tmp_path):
     table = read(CLEAN)
-    assert "worst and best final score in these results in Hopper, Walker" in scale_for(table).note
-    assert scale_for(table)(table)["score"].agg(["min", "max"]).tolist() == [0, 1]
+    by_range = scale_for(table, normalise="range")
+    assert "worst and best final score in these results in Hopper, Walker" in by_range.note
+    assert by_range(table)["score"].agg(["min", "max"]).tolist() == [0, 1]
     (tmp_path / "reference.csv").write_text("Env;Low;High\nhopper;0;10\n\nWalker;-1,5;20\n")
     assert scale_for(table, tmp_path / "reference.csv").ends == {"Hopper": (0, 10), "Walker": (-1.5, 20)}
     with pytest.raises(DataError, match="no Walker"):

@@ -11,7 +11,7 @@ from retune.results import final_scores, load, select
 from retune.results.normalise import scale_for
 from retune.stats import advise, budget, thc, tuning_loss
 from retune.stats.advice import seeds_needed, verdict_of
-from retune.stats.cube import as_array
+from retune.stats.arrays import as_array
 from retune.stats.few_games import telling_games
 from retune.stats.gains import gains
 

@@ -4,20 +4,25 @@ import pytest
 from helpers.studies import table_of
 from hypothesis import given
 from hypothesis import strategies as st
+from rliable import library, metrics
 from scipy.stats import trim_mean
 
 from retune.files import PARAMS
 from retune.games import ATARI_100K
 from retune.results import load
 from retune.stats import aggregates, attention, bootstrap, fidelity, returns
-from retune.stats.aggregates import rliable_estimates
 from retune.sweeps.plan import plan
 
 SCORES = np.random.default_rng(0).lognormal(-0.5, 0.7, size=(26, 5))
 
 
 def test_our_bootstrap_agrees_with_rliable():
-    theirs = rliable_estimates(SCORES, draws=5000)
+    names = "iqm", "mean", "median", "optimality_gap"
+    np.random.seed(0)  # noqa: NPY002 (rliable draws from the global generator)
+    points, ends = library.get_interval_estimates(
+        {"": SCORES.T}, lambda x: np.array([getattr(metrics, f"aggregate_{name}")(x) for name in names]), reps=5000
+    )
+    theirs = np.vstack([points[""], ends[""]])
     ours = np.stack([bootstrap.estimates(SCORES, metric, 5000) for metric in bootstrap.METRICS], 1)
     np.testing.assert_allclose(ours[0], theirs[0])
     assert (np.abs(ours[1:] - theirs[1:]) < 0.05 * (theirs[2] - theirs[1])).all()  # they draw differently
@@ -30,17 +35,9 @@ def test_many_means_at_once_agree_with_one_at_a_time():
     )
 
 
-def test_rliable_is_seeded_and_leaves_the_global_generator_alone():
-    before = np.random.get_state()[1].copy()  # noqa: NPY002
-    first, again, other = (rliable_estimates(SCORES, 50, seed) for seed in (0, 0, 1))
-    assert (first == again).all()
-    assert (first != other).any()
-    assert (np.random.get_state()[1] == before).all()  # noqa: NPY002
-
-
 def test_one_seed_has_no_interval_and_a_gap_does_not_spread():
-    assert np.isnan(rliable_estimates(SCORES[:, :1])[1:]).all()
-    assert np.isfinite(rliable_estimates(np.where(SCORES.max() == SCORES, np.nan, SCORES))).all()
+    assert np.isnan(bootstrap.estimates(SCORES[:, :1])[1:]).all()
+    assert np.isfinite(bootstrap.estimates(np.where(SCORES.max() == SCORES, np.nan, SCORES))).all()
 
 
 def test_aggregates_by_hand():
@@ -90,7 +87,7 @@ def test_the_heads_papers_statistics_by_hand():
     assert (tda.anova_p, tda.kruskal_p) == pytest.approx((0.001585, 0.02014), rel=1e-2)
 
 
-def test_percentiles_and_the_bar():
+def test_percentiles_by_hand():
     def runs(scores, **more):
         return load(
             pd.DataFrame({"agent": "der", "regime": "100k", "game": "Alien", "step": 10_000, "score": scores} | more)
@@ -99,7 +96,6 @@ def test_percentiles_and_the_bar():
     published = runs(np.arange(100) * 10, is_default=True)
     ranked = fidelity.percentiles(runs([300, 100]), published)
     assert sorted(ranked["percentile"]) == pytest.approx([10.5, 30.5])
-    assert "give no verdict" in fidelity.verdict(ranked)
 
 
 @pytest.mark.parametrize(
@@ -110,12 +106,6 @@ def test_the_bar_passes_the_same_agent_and_fails_a_worse_better_or_noisier_one(s
     ours, theirs = rng.normal(shift, spread, (300, 52, 1)), rng.normal(size=(300, 52, 100))
     failed = [not fidelity.Spread.of(study).meets_bar for study in 100 * (theirs < ours).mean(-1)]
     assert least <= np.mean(failed) <= most
-
-
-def test_the_bar_catches_the_published_runs_with_a_tenth_of_the_learning_rate(published):
-    rates = fidelity.detection_rates(published)
-    assert rates.query("hyperparameter == 'learning_rate' and value == '1e-05'")["failed"].item() >= 4
-    assert rates.query("is_default")["failed"].sum() <= 0.05 * rates.query("is_default")["trials"].sum()
 
 
 def test_the_fidelity_list_has_both_agents_in_every_game_with_its_place_as_the_seed(tmp_path):

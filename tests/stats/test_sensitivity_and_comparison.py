@@ -8,9 +8,9 @@ from rliable import metrics
 
 from retune.errors import DataError
 from retune.results import load, select
-from retune.results.writing import write_table
 from retune.stats import compare, sensitivity
-from retune.stats.comparison import improvement
+from retune.stats.compare import improvement
+from retune.tables.formats import write_table
 
 
 def test_adkins_et_als_figures(published_dir, need):

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from retune.errors import DataError
 from retune.results import final_scores, load, select
 from retune.stats import rank_table, thc
-from retune.stats.cube import as_array
+from retune.stats.arrays import as_array
 from retune.stats.intervals import intervals
 from retune.stats.noise import noise_floor, shared_ranking
 from retune.stats.ranks import interval_ranks, thc_score
-from retune.stats.report import above_noise
+from retune.tables.analyses import above_noise
 
 REVERSED = {"a": [0, 10, 20], "b": [20, 10, 0]}
 
@@ -90,7 +90,7 @@ def test_a_missing_cell_is_named():
     row = only_row(agents, "agent")
     assert (row.thc, row.note) == (
         1,
-        "without 2: 2 has no run in b; without game0, where a cell has fewer than two seeds",
+        "without 2: 2 has no run in b; without game0, where a value has fewer than two seeds",
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.stats import ttest_ind
 
-from retune.stats.verdicts import Estimate, above_zero, below, contrast
+from retune.stats.verdicts import Estimate, above_zero, all_above_zero, below, contrast
 
 NOISE = {
     "normal": lambda rng, size: rng.normal(size=size),
@@ -51,3 +51,18 @@ def test_one_seed_or_none_decides_nothing():
     for estimate in (contrast([[5.0], [0, 0.1]], [1, -1]), contrast([], [])):
         assert above_zero(estimate, 0.1) == below(estimate, 0.1) == "undecided"
     assert above_zero(Estimate(0.02, 0.01, 0.03), 0.1) == "does not hold"  # real, and too small to matter
+
+
+@pytest.mark.parametrize("cases", [1, 26])
+@pytest.mark.parametrize(
+    ("lead", "wrong", "right"), [(0, ("holds", "does not hold"), None), (4, (), "holds"), (-6, (), "does not hold")]
+)
+def test_a_statement_that_a_value_is_best_is_seldom_misjudged_and_mostly_settled(cases, lead, wrong, right):
+    """The first of two values leads by so many seed deviations, in every case."""
+    rng, verdicts = np.random.default_rng([cases, abs(lead)]), []
+    for _ in range(400):
+        leads = lead + rng.normal(size=(cases, 5)) - rng.normal(size=(cases, 5))
+        verdicts.append(all_above_zero(leads.mean(1), [np.delete(leads, seed, 1).mean(1) for seed in range(5)]))
+    assert sum(verdict in wrong for verdict in verdicts) <= 0.07 * len(verdicts)
+    if right:
+        assert verdicts.count(right) >= 0.85 * len(verdicts)

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from retune import machine
 from retune.config import AgentConfig, Cost
-from retune.errors import nearest
+from retune.errors import did_you_mean
 from retune.games import MINATAR, is_minatar, rom_ids
 
 # In MinAtar, these replace the paper's defaults. docs/attention.md says how they were chosen.
@@ -40,7 +40,7 @@ class AttentionConfig(AgentConfig):
     revision: ClassVar[int] = 3
     score_window: ClassVar[int | None] = 50
     extendable: ClassVar[bool] = True
-    baseline_codes: ClassVar[tuple[str, ...]] = ("b68c28c09cbb",)
+    baseline_codes: ClassVar[tuple[str, ...]] = ("228a7da47f9f",)
 
     agent: Literal["tda", "dtda"] = Field("dtda", description="the agent")
     game: str = Field("Seaquest", description="an Atari game, as ALE v5 spells it, or a MinAtar id")
@@ -87,8 +87,8 @@ class AttentionConfig(AgentConfig):
     @model_validator(mode="after")
     def _possible_together(self) -> Self:
         if self.game not in rom_ids() and self.game not in MINATAR:
-            known = nearest(self.game, [*rom_ids(), *MINATAR])
-            raise ValueError(f"game: {self.game!r} is not a game of Atari or MinAtar. Did you mean {known}?")
+            hint = did_you_mean(self.game, [*rom_ids(), *MINATAR])
+            raise ValueError(f"game: {self.game!r} is not a game of Atari or MinAtar.{hint}")
         for name in _ONLY_IN_ATARI:
             if self.minatar and name in self.changes:
                 raise ValueError(f"{name}: has no effect in {self.game}. Leave it out.")

@@ -18,7 +18,8 @@ from retune.files import NOTEBOOKS
 if TYPE_CHECKING:
     import pandas as pd
 
-    from retune.stats.reading import Reading
+    from retune.results.normalise import Scale
+    from retune.tables.report import Report
 
 
 class Format(StrEnum):
@@ -30,34 +31,40 @@ class Format(StrEnum):
 
 Form = Annotated[Format, typer.Option("--format", case_sensitive=False)]
 Across = Annotated[str, typer.Option(help="The settings: game, agent, regime or any other column.")]
-Figures = Annotated[Path | None, typer.Option("--out", help="Also draw the figures, into this folder.", metavar="DIR")]
+Figures = Annotated[
+    Path | None, typer.Option("--out", help="Also write figures and tables into this folder.", metavar="DIR")
+]
 
 
-def _load(source: Source, form: Format) -> "pd.DataFrame":
+def _load(source: Source, form: Format, whole: "pd.DataFrame | None" = None) -> tuple["pd.DataFrame", "Scale"]:
     """Standard output has nothing but the table, unless that is for reading."""
-    return source.load(console if form is Format.table else errors)
+    return source.load(console if form is Format.table else errors, whole)
 
 
-def _show(result: "pd.DataFrame", reading: "Reading", form: Format) -> None:
-    from retune.results.writing import sheet_safe
+def _show(result: "pd.DataFrame", report: "Report", form: Format) -> None:
+    from retune.results import About
+    from retune.tables.formats import sheet_safe
 
     if form is Format.table:
-        console.print(str(reading))
+        console.print(str(report))
         return
-    texts = {Format.markdown: reading.markdown, Format.latex: reading.latex}
-    print(texts[form]() if form in texts else sheet_safe(result).to_csv(index=False).rstrip("\n"))
-    errors.print(*reading.below, sep="\n")
+    if form is Format.csv:
+        print(sheet_safe(result).to_csv(index=False), end="")
+    else:
+        print(report.markdown() if form is Format.markdown else report.latex())
+    cut_short = [note.in_full for note in About.of(result).notes if getattr(note, "in_full", note) != note]  # type: ignore[attr-defined]
+    errors.print(*report.below, *cut_short, sep="\n")
 
 
 def _through_notebook(
     notebook: str, table: "pd.DataFrame", out: Path, *, echo: bool = False, **parameters: Any
 ) -> list[Path]:
     """Run an analysis notebook on a table that has been read already."""
-    from retune.results.writing import write_table
+    from retune.tables.formats import write_table
 
     with tempfile.TemporaryDirectory() as scratch:
         write_table(table, file := Path(scratch, "results.parquet"))
-        parameters = {name: str(value) for name, value in parameters.items() if value is not None}
+        parameters = {name: value for name, value in parameters.items() if value is not None}
         return run_notebook(
             NOTEBOOKS / f"{notebook}.ipynb", out, Path(notebook).name, parameters | {"source": str(file)}, echo=echo
         )
@@ -70,13 +77,13 @@ def export(
     """Write the results table."""
     from retune.results.readers import reads
     from retune.results.stored import holds_runs
-    from retune.results.writing import check_suffix, write_table
+    from retune.tables.formats import check_suffix, write_table
 
     check_suffix(output)
     for path in (Path(name).expanduser() for name in source.paths):
         if not holds_runs(path) and reads(path, output):
             raise ConfigError(f"{output} is the source, or part of it. Write the table to another place.")
-    table = source.load(console)
+    table, _ = source.load(console)
     write_table(table, output)
     console.print(f"Wrote {len(table):,} rows to {output}.")
 
@@ -98,23 +105,39 @@ def advise(
     budget: Annotated[
         int | None, typer.Option(min=1, metavar="RUNS", help="Instead: how to spend so many runs?")
     ] = None,
+    out: Figures = None,
 ) -> None:
-    """For each hyper-parameter: keep the default, change it once, or retune it in each setting?"""
+    """Which configuration to use and, for each hyper-parameter: keep it, change it once, or retune it?"""
     from retune import stats
-    from retune.stats import text
+    from retune.tables import advice as words
+    from retune.tables.analyses import budget_report, tuning_loss_report
 
-    if (budget and (few_games or tune_on)) or (across != "game" and (budget or few_games or tune_on)):
+    if sum([across != "game", bool(budget), bool(few_games or tune_on)]) > 1:
         raise ConfigError("Give one of --across, --few-games, --tune-on and --budget.")
-    table, options = _load(source, form), source.scale
-    options |= {} if min_gain is None else {"min_gain": min_gain}
+    if out and (budget or few_games or tune_on):
+        raise ConfigError("--out draws the verdicts, so it does not go with --few-games, --tune-on or --budget.")
+    table, scale = _load(source, form)
+    options: dict[str, Any] = {} if min_gain is None else {"min_gain": min_gain}
     if budget:
-        _show(result := stats.budget(table, budget, **options), text.budget_reading(result), form)
-    elif few_games or tune_on:
-        _show(
-            result := stats.tuning_loss(table, commas(tune_on), **source.scale), text.tuning_loss_reading(result), form
-        )
-    else:
-        _show(result := stats.advise(table, across, **options), text.advice_reading(result), form)
+        plan = stats.budget(table, budget, reference=scale, **options)
+        _show(plan, budget_report(plan), form)
+        return
+    if few_games or tune_on:
+        losses = stats.tuning_loss(table, commas(tune_on), reference=scale)
+        _show(losses, tuning_loss_report(losses), form)
+        return
+    configurations, verdicts = stats.recommend(table, across, reference=scale, **options)
+    if len(configurations):
+        (console if form is Format.table else errors).print(str(words.configuration_report(configurations)), end="\n\n")
+    _show(verdicts, words.verdict_report(verdicts), form)
+    if out:
+        from retune.figures.gains import gain_bars
+
+        gain_bars(verdicts).save(out, "advice")
+        words.paper_table(verdicts).save(out, "advice")
+        if len(configurations):
+            words.configuration_report(configurations).save(out, "advice-configurations")
+        errors.print("Made:", *(f"  {path}" for path in sorted(out.glob("advice*"))), sep="\n")
 
 
 @reads_source
@@ -127,20 +150,22 @@ def thc(
 ) -> None:
     """Do a hyper-parameter's values rank alike in every setting? THC, its noise floor and the cost of not retuning."""
     from retune import stats
-    from retune.stats.text import thc_reading
+    from retune.tables.analyses import thc_report
 
-    report = stats.thc(_load(source, form), across, interval=interval, shuffles=shuffles, **source.scale)
-    _show(report, thc_reading(report), form)
+    table, scale = _load(source, form)
+    result = stats.thc(table, across, interval=interval, shuffles=shuffles, reference=scale)
+    _show(result, thc_report(result), form)
 
 
 @reads_source
 def sensitivity(source: Source, form: Form = Format.table, out: Figures = None) -> None:
     """How much does each agent depend on tuning in every game, over all hyper-parameters at once?"""
     from retune import stats
-    from retune.stats.text import sensitivity_reading
+    from retune.tables.analyses import sensitivity_report
 
-    result = stats.sensitivity(_load(source, form), **source.scale)
-    _show(result, sensitivity_reading(result), form)
+    table, scale = _load(source, form)
+    result = stats.sensitivity(table, reference=scale)
+    _show(result, sensitivity_report(result), form)
     if out:
         from retune.figures.sensitivity import sensitivity_plane
 
@@ -149,15 +174,27 @@ def sensitivity(source: Source, form: Form = Format.table, out: Figures = None) 
 
 
 @reads_source
-def compare(source: Source, form: Form = Format.table, out: Figures = None) -> None:
+def compare(
+    source: Source,
+    form: Form = Format.table,
+    out: Figures = None,
+    tuned: Annotated[
+        bool, typer.Option("--tuned", help="Also enter each agent with the configuration that is best on other seeds.")
+    ] = False,
+) -> None:
     """Which agent is better? IQM, mean, median, optimality gap and probability of improvement, with intervals."""
     from retune import stats
-    from retune.stats.text import comparison_reading
+    from retune.tables.analyses import comparison_report
 
-    result = stats.compare(table := _load(source, form), **source.scale)
-    _show(result, comparison_reading(result), form)
+    whole = source.whole()
+    table, scale = _load(source, form, whole)
+    result = stats.compare(table, tuned=tuned, reference=scale)
+    _show(result, comparison_report(result), form)
     if out:
-        _through_notebook("compare", table, out, **source.scale)
+        chosen: dict[str, Any] = {"agents": commas(source.agent), "regimes": commas(source.regime), "tuned": tuned}
+        reference = str(source.reference.absolute()) if source.reference else None
+        whole = whole[whole["game"].isin(scale.ends)]
+        _through_notebook("compare", whole, out, reference=reference, normalise=source.normalise.value, **chosen)
         errors.print("Made:", *(f"  {path}" for path in sorted(out.glob("compare*"))), sep="\n")
 
 
@@ -167,7 +204,8 @@ def site(source: Source, out: Annotated[Path, typer.Option("--out", metavar="DIR
     from retune.site.build import build_site, check_folder
 
     check_folder(out)
-    console.print(f"Open {build_site(source.load(console), out, **source.scale)} in a browser.")
+    table, scale = source.load(console)
+    console.print(f"Open {build_site(table, out, scale)} in a browser.")
 
 
 @reads_source
@@ -185,4 +223,5 @@ def claims(
         return
     if source.reference or source.normalise != "auto":
         raise ConfigError("The claims are about human-normalised scores, so they take no other scale.")
-    list_made(_through_notebook("consistency/claims", source.load(Console(quiet=True)), out, echo=True))
+    table, _ = source.load(Console(quiet=True))
+    list_made(_through_notebook("consistency/claims", table, out, echo=True))

@@ -130,12 +130,13 @@ def status(
     states, diverged = {}, []
     for folder in folders:
         states[folder], result = folder.state_and_result()
-        diverged += [folder] if result and result.diverged_iteration is not None else []
+        if result and result.diverged_iteration is not None:
+            diverged.append(folder)
     counts = Counter(states.values())
-    summary = (f"{counts[state]:,} {state}" for state in ("done", "running", "failed", "interrupted", "waiting"))
-    console.print(
-        f"{len(folders):,} runs: {', '.join(summary)}" + f", {counts['damaged']:,} damaged" * ("damaged" in counts)
-    )
+    summary = [f"{counts[state]:,} {state}" for state in ("done", "running", "failed", "interrupted", "waiting")]
+    if counts["damaged"]:
+        summary.append(f"{counts['damaged']:,} damaged")
+    console.print(f"{len(folders):,} runs: {', '.join(summary)}")
 
     lines += [f"diverged  {folder.path.name}: counts as random play" for folder in diverged[:_LISTED]]
     for folder in [folder for folder, state in states.items() if state == "damaged"][:_LISTED]:

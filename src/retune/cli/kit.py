@@ -9,7 +9,7 @@ from typing import Annotated, Literal, get_args, get_origin
 import typer
 
 from retune.cli.output import console
-from retune.errors import ConfigError, nearest
+from retune.errors import ConfigError, did_you_mean
 from retune.families import FAMILIES
 from retune.files import KIT, NOTEBOOKS, PARAMS, atomic
 from retune.spelling import agent_name
@@ -33,8 +33,9 @@ def lab(context: typer.Context) -> None:
     options = [
         "--LabApp.default_url=/lab/tree/notebooks/tour.ipynb",
         "--ServerApp.kernel_manager_class=retune.notebook.lab.KernelsAtRoot",
-        *["--allow-root"] * (os.geteuid() == 0),  # as in a container; the token is still needed
     ]
+    if os.geteuid() == 0:
+        options.append("--allow-root")  # as in a container; the token is still needed
     os.execv(sys.executable, [sys.executable, "-m", "jupyterlab", *options, *context.args])
 
 
@@ -63,9 +64,7 @@ def parameters(
         name: family for family in FAMILIES.values() for name in get_args(family.parameters()["agent"].annotation)
     }
     if (name := agent_name(agent)) not in families:
-        raise ConfigError(
-            f"agent: {agent!r} is not one of {', '.join(families)}. Did you mean {nearest(agent, families)}?"
-        )
+        raise ConfigError(f"agent: {agent!r} is not one of {', '.join(families)}.{did_you_mean(agent, families)}")
     config = families[name].parse({"agent": name, "game": game})
     for parameter, field in config.parameters().items():
         choices = f": {', '.join(get_args(field.annotation))}" if get_origin(field.annotation) is Literal else ""

@@ -44,8 +44,12 @@ def run_notebook(notebook: Path, out: Path, name: str, parameters: dict[str, Any
 
 
 def _draw(figure: PaperFigure, out: Path, scale: str, **parameters: Any) -> list[Path]:
-    title = f"Figure {figure.number}: {figure.title}" + f" ({scale} scale)" * (scale in ("quick", "mini", "100k"))
-    console.print(f"Drawing {title}" + f" from the {scale} runs" * (scale in ("published", "bundled")) + " ...")
+    title = f"Figure {figure.number}: {figure.title}"
+    if scale in ("quick", "mini", "100k"):
+        title += f" ({scale} scale)"
+    console.print(
+        f"Drawing {title} from the {scale} runs ..." if scale in ("published", "bundled") else f"Drawing {title} ..."
+    )
     name = f"{figure.paper}-figure-{figure.number}-{scale}"
     made = run_notebook(figure.notebook, out, name, figure.parameters | parameters | {"title": title})
     console.print(f"  {made[0]}")

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import re
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
@@ -17,9 +18,14 @@ from retune.errors import ConfigError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from retune.results.normalise import Scale
+
+_NEXT = re.compile(r",(?=[^,=]*=)")  # a comma before the next name, and not one within a value such as 64,64
+
 
 class Normalise(StrEnum):
     auto = "auto"
+    best = "best"
     range = "range"
     none = "none"
 
@@ -59,42 +65,65 @@ class Source:
         list[str] | None, _option("The columns that are hyper-parameters, or none.", metavar="A,B")
     ] = None
     ignore: Annotated[list[str] | None, _option("A column to leave out.", metavar="COLUMN")] = None
+    path: Annotated[
+        str | None, _option("What the paths say, as in {agent}/{game}/seed{seed}/progress.txt.", metavar="PATTERN")
+    ] = None
+    default: Annotated[list[str] | None, _option("Your default values.", metavar="lr=3e-4,batch_size=64")] = None
     lower_is_better: Annotated[
         bool | None, _option("For a loss or an error.", "--lower-is-better/--higher-is-better")
     ] = None
     reference: Annotated[Path | None, _option("A file of game, random and human (or low and high) scores.")] = None
     normalise: Annotated[
-        Normalise, _option("range: by each game's worst and best score. none: already on one scale.")
+        Normalise,
+        _option(
+            "best: by each one's best configuration. range: by its worst and best score. none: on one scale already."
+        ),
     ] = Normalise.auto
 
     @property
     def paths(self) -> list[str]:
         return self.names or ["published"]
 
-    @property
-    def scale(self) -> dict[str, Any]:
-        return {"reference": self.reference, "normalise": self.normalise.value}
+    def whole(self) -> "pd.DataFrame":
+        """The table in the games that were asked for, with every agent and regime."""
+        from retune.results import load, select
 
-    def load(self, console: Console) -> "pd.DataFrame":
-        """The results table, after saying how it was read."""
-        from retune.results import load, select, summary
-
-        for pair in self.column or []:
-            if "=" not in pair:
-                raise ConfigError(f"--column {pair}: write it as OURS=YOURS, such as score=eval/return")
         table = load(
             self.paths,
             runs_dir=self.runs,
             scores=self.scores,
-            regimes=commas(self.regime),
-            columns=dict(pair.split("=", 1) for pair in self.column or []),
+            regimes=commas(self.regime) if self.paths == ["published"] and self.normalise == "auto" else None,
+            columns=_pairs("--column", self.column, "score=eval/return"),
             parameters=[] if self.parameters == ["none"] else commas(self.parameters),
             ignore=self.ignore or [],
             lower_is_better=self.lower_is_better,
+            path=self.path,
+            default=_pairs("--default", [pair for one in self.default or [] for pair in _NEXT.split(one)], "lr=3e-4"),
         )
-        table = select(table, agent=commas(self.agent), game=commas(self.game))
-        console.print(summary(table, **self.scale), end="\n\n")
-        return table
+        return select(table, game=commas(self.game))
+
+    def load(self, console: Console, whole: "pd.DataFrame | None" = None) -> tuple["pd.DataFrame", "Scale"]:
+        """The results table and its scale, after saying how it was read. The scale is that of every agent."""
+        from retune.results import scale_for, select, summary
+
+        whole = self.whole() if whole is None else whole
+        table = select(whole, agent=commas(self.agent), regime=commas(self.regime))
+        games = list(table["game"].unique())
+        scale = scale_for(
+            whole if table is whole else whole[whole["game"].isin(games)], self.reference, self.normalise.value
+        )
+        console.print(summary(table, scale), end="\n\n")
+        return table, scale
+
+
+def _pairs(option: str, typed: list[str] | None, example: str) -> dict[str, str]:
+    pairs = {}
+    for pair in typed or []:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise ConfigError(f"{option} {pair}: write it as a name, = and a value, such as {example}")
+        pairs[name.strip()] = value.strip()
+    return pairs
 
 
 def reads_source(command: Callable[..., None]) -> Callable[..., None]:

@@ -33,7 +33,8 @@ def prepare(config: AgentConfig, needed: int) -> torch.device:
 def choose(name: str) -> torch.device:
     if name != "cpu":
         check_cuda()
-    device = torch.device(("cuda" if torch.cuda.is_available() else "cpu") if name == "auto" else name)
+    best = "cuda" if name == "auto" and torch.cuda.is_available() else "cpu"
+    device = torch.device(best if name == "auto" else name)
     if device.type == "cpu":
         torch.set_flush_denormal(True)  # Adam's moments of dead units decay into denormals, which are slow
         os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages, if torch has made no tensor yet

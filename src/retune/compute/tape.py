@@ -51,7 +51,8 @@ def _writing_into(outputs: Any, operation: Any, args: Any, kwargs: dict[str, Any
     if operation in _COPIES:
         return partial(outputs.copy_, args[0])
     packet = operation.overloadpacket
-    for form in (getattr(packet, name) for name in packet.overloads()) if isinstance(outputs, Tensor) else ():
+    forms = [getattr(packet, name) for name in packet.overloads()] if isinstance(outputs, Tensor) else []
+    for form in forms:
         names = [argument.name for argument in form._schema.arguments]
         if form._schema.arguments[-1].is_out and _inputs(form) == _inputs(operation):
             kept = {name: entry for name, entry in kwargs.items() if name in names}

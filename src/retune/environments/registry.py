@@ -7,7 +7,7 @@ from typing import Any
 
 import gymnasium
 
-from retune.errors import ConfigError, nearest
+from retune.errors import ConfigError, did_you_mean
 from retune.games import is_minatar, rom_ids
 
 gymnasium.register("retune/Catch-v0", "retune.environments.catch:Catch")
@@ -35,10 +35,8 @@ def make_registered(env_id: str, max_episode_steps: int, **options: Any) -> gymn
 
         register_envs()
     if ":" not in env_id and env_id not in gymnasium.registry:  # `module:Name-v0` imports the module that registers it
-        known = nearest(env_id, [*rom_ids(), *gymnasium.registry])
-        raise ConfigError(
-            f"game: {env_id!r} is neither an Atari game nor a registered environment. Did you mean {known}?"
-        )
+        hint = did_you_mean(env_id, [*rom_ids(), *gymnasium.registry])
+        raise ConfigError(f"game: {env_id!r} is neither an Atari game nor a registered environment.{hint}")
     try:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # MinAtar's v0 is not out of date
             env = gymnasium.make(env_id, disable_env_checker=True, **options)

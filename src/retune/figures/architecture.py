@@ -12,7 +12,7 @@ _VISION, _ATTENTION, _MEMORY, _POLICY, _HEAD_POLICY = PALETTE[:5]
 
 
 @styled()
-def architecture(shapes: dict[str, tuple[int, ...]], title: str | None = "The architecture") -> Drawing:
+def architecture_figure(shapes: dict[str, tuple[int, ...]], title: str | None = "The architecture") -> Drawing:
     """shapes: as `trace_shapes` notes them."""
     figure = page(3.3)
     axes = figure.subplots()
@@ -84,4 +84,4 @@ def architecture(shapes: dict[str, tuple[int, ...]], title: str | None = "The ar
         "Each convolution has batch normalisation and ReLU; each dense layer of the queries "
         "and policies has layer normalisation and ReLU"
     )
-    return finish(figure, numbers, title, {}, facts)
+    return finish(figure, numbers, title, None, facts)

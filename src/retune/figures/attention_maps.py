@@ -56,7 +56,7 @@ def telling_steps(recording: Recording, count: int) -> list[int]:
 
 
 @styled()
-def attention_maps(
+def attention_figure(
     recordings: Sequence[Recording],
     *,
     moments: int = 2,
@@ -96,7 +96,7 @@ def attention_maps(
     for _, alike in itertools.groupby(recordings, lambda one: (one.agent, one.whose, one.trained_steps)):
         first, *others = alike
         facts.append(replace(first, game=" and ".join(one.game for one in (first, *others))).label)
-    entropies = "The number under a head is its map's entropy: 0 for one cell, and 1 for an even map"
+    entropies = "The number beside a head's name is its map's entropy: 0 for one cell, and 1 for an even map"
     facts.append(
         "Blue: drawn by what is there. Orange: by where it is" if what_where else "Light shows where a head looks"
     )
@@ -104,7 +104,7 @@ def attention_maps(
         facts.append("In MinAtar, each cell of the 10 × 10 map is spread over the 3 × 3 tiles that it sees")
     if any(recording.sizes != MINATAR for recording in recordings):
         facts.append("In Atari, each cell of the 8 × 5 map is spread over its receptive field")
-    return finish(figure, table, title, {"notes": notes}, *facts, entropies)
+    return finish(figure, table, title, None, *facts, entropies, *notes)
 
 
 def _head_picture(recording: Recording, step: int, head: int, what_where: bool) -> np.ndarray:
@@ -133,7 +133,7 @@ def pictures(images: Mapping[str, np.ndarray], title: str | None = None) -> Draw
         axes.imshow(image)
         axes.set_title(name)
         axes.axis("off")
-    return finish(figure, pd.DataFrame(), title, {})
+    return finish(figure, pd.DataFrame(), title, None)
 
 
 def film_frame(recording: Recording, step: int, *, what_where: bool = False) -> np.ndarray:

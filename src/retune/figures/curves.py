@@ -13,24 +13,12 @@ from matplotlib.ticker import EngFormatter
 
 from retune.errors import DataError
 from retune.figures.drawing import Drawing, finish
-from retune.figures.style import (
-    GREY,
-    Looks,
-    count_axis,
-    joined,
-    legend_below,
-    looks,
-    page,
-    shared_legend,
-    span,
-    styled,
-    titled,
-)
+from retune.figures.style import GREY, Looks, count_axis, legend_below, looks, page, shared_legend, styled
+from retune.results.model import UNNAMED, About
 from retune.results.normalise import Reference, scale_for
 from retune.results.table import (
     LONE,
-    UNNAMED,
-    final_scores,
+    noun_for,
     ordered,
     ordered_groups,
     score_axis,
@@ -39,6 +27,7 @@ from retune.results.table import (
     time_axis,
 )
 from retune.stats.curves import aggregate_curves, game_curves
+from retune.tables.labels import joined, span, titled
 
 _MOST_PANELS = 120
 
@@ -53,7 +42,8 @@ def draw_values(axes: Axes, curves: pd.DataFrame, look: Looks, whole: pd.DataFra
     else:
         x, label = time_axis(whole)  # one unit for all of a figure's panels
         for value, rows in curves.assign(x=x).sort_values("x").groupby("value"):
-            width, marker = 1.5 if rows["is_default"].any() else 0.9, "o" if len(rows) <= 5 else None
+            width = 1.5 if rows["is_default"].any() else 0.9
+            marker = "o" if len(rows) <= 5 else None
             axes.plot(rows["x"], rows["estimate"], linewidth=width, marker=marker, markersize=2.5, **look[value])
             axes.fill_between(rows["x"], rows["low"], rows["high"], color=look[value]["color"], alpha=0.15, linewidth=0)
         count_axis(axes, label)
@@ -82,7 +72,9 @@ def value_handles(curves: pd.DataFrame, look: Looks, *, brief: bool = False) -> 
         if len(mine) and value != "default":
             column = "agent" if mine["agent"].nunique() < defaults["agent"].nunique() else "regime"
             whose = ", ".join(titled(column, entry) for entry in mine[column].unique())
-            mark = "*" if brief else " (default)" if defaults["value"].nunique() == 1 else f" (default, {whose})"
+            mark = " (default)" if defaults["value"].nunique() == 1 else f" (default, {whose})"
+            if brief:
+                mark = "*"
         handles.append(Line2D([], [], linewidth=2 if len(mine) else 1.2, label=value + mark, **look[value]))
     return handles
 
@@ -94,7 +86,9 @@ def value_looks(sweep: pd.DataFrame) -> Looks:
 def _about_time(curves: pd.DataFrame) -> str:
     if curves["iteration"].nunique() == 1 or time_axis(curves)[1] != "Frames":
         return ""
-    return "An agent step is 4 frames" + ", so 100k steps are 400k frames" * ("100k" in set(curves["regime"]))
+    if "100k" in set(curves["regime"]):
+        return "An agent step is 4 frames, so 100k steps are 400k frames"
+    return "An agent step is 4 frames"
 
 
 def _entries(table: pd.DataFrame, column: str, wanted: Sequence[str] | None) -> list[str]:
@@ -127,38 +121,42 @@ def learning_curves(
     curves = game_curves(chosen)
     keys = ["agent", *(["regime"] if curves["regime"].nunique() > 1 else []), *splitting_columns(chosen)]
     rows = sorted(ordered_groups(curves, keys), key=lambda group: entries["agent"].index(group[0][0]))
-    omitted = f"The first {most_rows} of {len(rows)} settings" * (len(rows) > (most_rows or len(rows)))
+    omitted = f"The first {most_rows} of {len(rows)} settings" if most_rows and len(rows) > most_rows else ""
     rows = rows[:most_rows]
     columns = [(name, game) for name in entries["hyperparameter"] for game in entries["game"]]
     if len(rows) * len(columns) > _MOST_PANELS:
         raise DataError(f"That is {len(rows) * len(columns)} panels, and the limit is {_MOST_PANELS}. Choose fewer.")
 
-    several, wide = len(entries["hyperparameter"]) > 1, len(columns) if len(columns) <= 4 else 3 + (len(columns) > 6)
+    several, wide = len(entries["hyperparameter"]) > 1, 3 if len(columns) in (5, 6) else min(len(columns), 4)
+    one_game = several and len(entries["game"]) == 1  # then the caption names it
     lines = -(-len(columns) // wide)  # of panels, in a block
-    figure = page((1.85 if several else 1.45 if wide > 2 else 1.9) * lines * len(rows) + 0.1, column=wide == 1)
+    height = 1.45 if wide > 2 else 1.9
+    if several:
+        height = 1.95  # each panel has its own legend
+    figure = page(height * lines * len(rows) + 0.1, column=wide == 1)
     grid = figure.add_gridspec(lines * len(rows), wide)
     for (block, (key, part)), (index, (name, game)) in itertools.product(enumerate(rows), enumerate(columns)):
         axes = figure.add_subplot(grid[block * lines + index // wide, index % wide])
         shown = part[(part["hyperparameter"] == name) & (part["game"] == game)]
         draw_values(axes, shown, look.get(name, {}), curves)
-        heading = joined(("hyperparameter", "game"), (name * several, game * (not several or len(entries["game"]) > 1)))
+        heading = joined(("hyperparameter", "game"), (name if several else "", "" if one_game else game))
         words = ": ".join(filter(None, [heading, joined(keys, key)]))
         axes.set_title(textwrap.fill(words, int(16 * figure.get_figwidth() / wide), break_long_words=False))
         if index % wide == 0:
             axes.set_ylabel(score_axis(chosen))
         if several and len(shown) and name != LONE[0]:
-            legend_below(axes, value_handles(shown, look[name], brief=True), figure.get_figwidth() / wide)
+            legend_below(axes, value_handles(shown, look[name], brief=True), 0.8 * figure.get_figwidth() / wide)
     if not several and columns[0][0] != LONE[0]:
         shared_legend(figure, value_handles(curves, look[columns[0][0]]), titled("hyperparameter", columns[0][0]))
-    starred = "A star marks the default" * bool(several and curves["is_default"].any())
-    where = f"In {entries['game'][0]}" * (several and len(entries["game"]) == 1 and entries["game"] != [UNNAMED])
+    starred = "A star marks the default" if several and curves["is_default"].any() else ""
+    where = f"In {entries['game'][0]}" if one_game and entries["game"] != [UNNAMED] else ""
     regimes = f"Regime: {', '.join(ordered(curves['regime']))}" if set(curves["regime"]) != {UNNAMED} else ""
     seeds = (
         f"Mean of {span(curves['seeds'], 'seed')}, with its 95% bootstrap interval"
         if curves["seeds"].max() > 1
         else "One seed"
     )
-    return finish(figure, curves, title, curves.attrs, where, regimes, _about_time(curves), seeds, starred, omitted)
+    return finish(figure, curves, title, About.of(curves), where, regimes, _about_time(curves), seeds, starred, omitted)
 
 
 @styled()
@@ -173,12 +171,12 @@ def aggregate_figure(
     """One hyper-parameter's aggregate over the games: a column for each regime, curves above and their ends below."""
     if table["hyperparameter"].nunique() != 1:
         raise DataError("This figure shows one hyper-parameter. Select one.")
-    scale = scale_for(final_scores(table), reference, normalise)
+    scale = scale_for(table, reference, normalise)
     curves, look = aggregate_curves(scale(table), [metric]), value_looks(table)
     if curves.empty:
         raise DataError("No game has runs of every value, so there is nothing to aggregate.")
     keys = [*(["agent"] if curves["agent"].nunique() > 1 else []), "regime", *splitting_columns(table)]
-    panels, tall = ordered_groups(curves, keys), 1 + (curves["iteration"].nunique() > 1)
+    panels, tall = ordered_groups(curves, keys), 2 if curves["iteration"].nunique() > 1 else 1
     figure = page(1.8 * tall, column=len(panels) == 1)
     grid = figure.subplots(tall, len(panels), squeeze=False)
     for column, (key, part) in zip(grid.T, panels, strict=True):
@@ -190,6 +188,7 @@ def aggregate_figure(
         column[0].set_title(joined(keys, key))
     if name := titled("hyperparameter", table["hyperparameter"].iloc[0]):
         shared_legend(figure, value_handles(curves, look), name)
-    facts = f"{span(curves['games'], 'game')} and {span(curves['seeds'], 'seed')}"
-    facts += ", with 95% stratified bootstrap intervals" * int(curves["low"].notna().any())
-    return finish(figure, curves, title, curves.attrs, facts, _about_time(curves), scale.note)
+    facts = f"{span(curves['games'], noun_for(table))} and {span(curves['seeds'], 'seed')}"
+    if curves["low"].notna().any():
+        facts += ", with 95% stratified bootstrap intervals"
+    return finish(figure, curves, title, About.of(curves), facts, _about_time(curves), scale.note)

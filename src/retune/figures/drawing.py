@@ -13,7 +13,8 @@ from matplotlib.transforms import Bbox
 
 from retune.figures.style import styled
 from retune.files import FIGURE_ENDINGS, atomic, write_text
-from retune.results.writing import write_table
+from retune.results.model import About
+from retune.tables.formats import write_table
 
 _MARGIN = 0.1  # inches, on a screen
 
@@ -76,8 +77,7 @@ def _sentence(text: str) -> str:
     return text if not text or text.endswith((".", "?")) else f"{text}."
 
 
-def finish(figure: Figure, numbers: pd.DataFrame, title: str | None, about: dict[Any, Any], *facts: str) -> Drawing:
+def finish(figure: Figure, numbers: pd.DataFrame, title: str | None, about: About | None, *facts: str) -> Drawing:
     """The caption says whose runs they are, then the figure's own facts, then the notes that came with the results."""
-    source = [f"From {about['source']}."] if "source" in about else []
-    sentences = [*source, *facts, *dict.fromkeys(about.get("notes", []))]
+    sentences = [f"From {about.source}.", *facts, *dict.fromkeys(about.notes)] if about else facts
     return Drawing(figure, numbers, title or "", " ".join(map(_sentence, filter(None, sentences))))

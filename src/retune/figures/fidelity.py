@@ -1,17 +1,17 @@
 """Own runs laid over the band of the published ones."""
 
-from typing import Any
-
 import pandas as pd
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from retune.figures.curves import value_handles, value_looks
 from retune.figures.drawing import Drawing, finish
-from retune.figures.style import GREY, count_axis, looks, page, shared_legend, span, styled, titled
+from retune.figures.style import GREY, count_axis, looks, page, shared_legend, styled
 from retune.games import RANDOM_AND_HUMAN
+from retune.results.model import About
 from retune.results.table import ordered
 from retune.stats.fidelity import own_runs, published_band
+from retune.tables.labels import span, titled
 
 
 @styled()
@@ -57,16 +57,14 @@ def over_published(
         figure,
         numbers,
         title,
-        table.attrs,
+        About.of(table),
         f"Regime: {', '.join(runs['regime'].unique())}. {seeds}, a line each",
         behind,
     )
 
 
 @styled()
-def percentile_figure(
-    ranked: pd.DataFrame, about: dict[Any, Any], title: str | None = "Where our runs rank"
-) -> Drawing:
+def percentile_figure(ranked: pd.DataFrame, about: About, title: str | None = "Where our runs rank") -> Drawing:
     """From the result of `percentiles`: each run by its game, and their distribution beside an even spread."""
     games, look = ordered(ranked["game"]), looks(ranked["agent"])
     figure = page(max(0.6 + 0.125 * len(games), 2.2))

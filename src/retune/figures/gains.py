@@ -5,9 +5,10 @@ from matplotlib.patches import Patch
 
 from retune.errors import DataError
 from retune.figures.drawing import Drawing, finish
-from retune.figures.style import looks, page, setting_names, shared_legend, span, styled
+from retune.figures.style import looks, page, setting_names, shared_legend, styled
+from retune.results.model import About
 from retune.spelling import readable
-from retune.stats.report import telling_columns
+from retune.tables.labels import span, telling_columns
 
 _GAINS = ["gain_once", "gain_retune"]
 
@@ -18,6 +19,7 @@ def gain_bars(advice: pd.DataFrame, title: str | None = "What tuning gains") -> 
     rows = advice.dropna(subset=_GAINS, how="all")
     if rows.empty:
         raise DataError("These runs give no gains to draw. That takes two values and two seeds.")
+    noun, scale = (About.of(advice).asked[name] for name in ("noun", "scale"))
     panels, look = rows.groupby(setting_names(rows[telling_columns(rows)]), observed=True), looks(_GAINS)
     names = list(rows[_GAINS].sum(axis=1).groupby(rows["hyperparameter"]).mean().sort_values().index)
     figure = page(0.7 + 0.19 * max(len(names), 3), column=panels.ngroups == 1)
@@ -29,13 +31,15 @@ def gain_bars(advice: pd.DataFrame, title: str | None = "What tuning gains") -> 
             axes.hlines(y, own[f"{gain}_low"], own[f"{gain}_high"], color="black", linewidth=0.7)
         axes.set_yticks(range(len(names)), map(readable, names))
         axes.grid(axis="y", visible=False)
-        axes.set(title=setting, xlabel=f"Gain in {advice.attrs['scale']}", ylim=(-0.6, len(names) - 0.4))
-    labels = "Change the default once", f"Then retune in each {advice.attrs['across']}"
+        axes.set(title=setting, xlabel=f"Gain in {scale}", ylim=(-0.6, len(names) - 0.4))
+    once = "Change the default once" if (rows["default"] != "").all() else "The best value for all"
+    labels = once, f"Then retune in each {noun}"
     shared_legend(
         figure, [Patch(color=look[gain]["color"], label=text) for gain, text in zip(_GAINS, labels, strict=True)]
     )
     facts = (
-        f"Means over {span(rows['settings'], advice.attrs['across'])}, with {span(rows['seeds'], 'seed')} and 95% "
+        f"Means over {span(rows['settings'], noun)}, with {span(rows['seeds'], 'seed')} and 95% "
         "intervals. Values are chosen on some seeds and scored on another"
     )
-    return finish(figure, rows, title, advice.attrs, facts)
+    baseline = "" if (rows["default"] != "").all() else "With no default, the first gain is over the second-best value"
+    return finish(figure, rows, title, About.of(advice), facts, baseline)

@@ -11,10 +11,13 @@ from matplotlib.patches import Patch
 
 from retune.errors import DataError
 from retune.figures.drawing import Drawing, finish
-from retune.figures.style import GREY, count_axis, page, palette, shared_legend, span, styled
+from retune.figures.style import GREY, count_axis, page, palette, shared_legend, styled
 from retune.games import game_title
 from retune.results.attention import AttentionRuns
-from retune.stats.returns import CONTROL, returns_reading, summarise
+from retune.results.model import About
+from retune.stats.returns import summarise
+from retune.tables.labels import span
+from retune.tables.returns import CONTROL, returns_report
 
 
 @styled()
@@ -27,21 +30,22 @@ def scores_figure(runs: AttentionRuns, title: str | None = "Training curves and 
     colours = dict(zip(agents, itertools.cycle(palette()), strict=False))
     if CONTROL in set(summary["agent"]):
         colours = {CONTROL: GREY} | colours
-    names, reading = summary["game"].unique(), returns_reading(summary)
-    plots, lines = 1.9 if len(names) == 1 else 3.4, 0.16 * (len(reading.table) + 1)
+    names, report = summary["game"].unique(), returns_report(summary)
+    plots, lines = 1.9 if len(names) == 1 else 3.4, 0.16 * (len(report.table) + 1)
     figure = page(plots + lines)
     halves = figure.add_gridspec(2, 1, height_ratios=[plots, lines])
     above, below = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
     grid = above.subplots(1, 2)[None] if len(names) == 1 else above.subplots(2, len(names)).T
     for (training, test), game in zip(grid, names, strict=True):
         for agent, own in curves[curves["game"] == game].groupby("agent"):
-            seeds, marker = own.pivot(index="step", columns="seed", values="score"), "o" * (own["step"].nunique() <= 10)
+            seeds = own.pivot(index="step", columns="seed", values="score")
+            marker = "o" if len(seeds) <= 10 else None
             training.plot(seeds, color=colours[agent], linewidth=0.5, alpha=0.5)
             training.plot(seeds.mean(axis=1), color=colours[agent], linewidth=1.4, marker=marker, markersize=2.5)
         count_axis(training, "Agent steps")
         training.set(title=game, ylabel="Mean of 50 games", xlim=(0, None))
         _boxes(test, trained[trained["game"] == game], colours)
-    _table(below.subplots(), reading.table)
+    _table(below.subplots(), report.table)
     shared_legend(figure, [Line2D([], [], color=colour, linewidth=2, label=agent) for agent, colour in colours.items()])
     facts = f"{span(summary['seeds'], 'seed')}, with {span(summary['games'] // summary['seeds'], 'test game')} each"
     if summary["seeds"].max() > 1:
@@ -49,7 +53,7 @@ def scores_figure(runs: AttentionRuns, title: str | None = "Training curves and 
     if summary["blind_mean"].notna().any():
         facts += ". Blind is the mean return of the same agents when they are shown another episode's frames"
     numbers = pd.concat({"curves": curves, "test games": trained, "summary": summary}, names=["panel"]).reset_index(0)
-    return finish(figure, numbers, title, curves.attrs, facts, *reading.answers)
+    return finish(figure, numbers, title, About.of(curves), facts, *report.answers)
 
 
 def _boxes(axes: Axes, games: pd.DataFrame, colours: dict[str, str]) -> None:
@@ -121,4 +125,4 @@ def head_counts_figure(
     facts = f"Each bar pools {span(each, 'game')}" + (
         f" from the last {last:.0%} of training" if over == "game" else ""
     )
-    return finish(figure, shares, title, counts.attrs, facts)
+    return finish(figure, shares, title, About.of(counts), facts)

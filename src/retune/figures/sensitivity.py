@@ -5,7 +5,9 @@ from matplotlib.lines import Line2D
 
 from retune.errors import DataError
 from retune.figures.drawing import Drawing, finish
-from retune.figures.style import GREY, looks, page, setting_names, shared_legend, span, styled
+from retune.figures.style import GREY, looks, page, setting_names, shared_legend, styled
+from retune.results.model import About
+from retune.tables.labels import span
 
 _MARKERS = {"-": "o", "--": "s", ":": "^", "-.": "D"}
 
@@ -35,8 +37,9 @@ def sensitivity_plane(result: pd.DataFrame, title: str | None = "Performance aga
             Line2D([], [], color=GREY, marker="o", markerfacecolor="white", linestyle="", label="on held-out seeds")
         )
     axes.axvline(0, color=GREY, linewidth=0.8)
-    axes.set(xlabel="Sensitivity: what tuning in each game adds", ylabel=f"Per-setting {result.attrs['scale']}")
+    noun, scale = (About.of(result).asked[name] for name in ("noun", "scale"))
+    axes.set(xlabel=f"Sensitivity: what tuning in each {noun} adds", ylabel=f"Per-setting {scale}")
     shared_legend(figure, handles)
     seeds = span(rows["seeds"], "seed") if held_out else "one score for each"
-    facts = f"{span(rows['settings'], 'game')} and {span(rows['configurations'], 'configuration')}, with {seeds}"
-    return finish(figure, result, title, result.attrs, facts, "Further left, an agent depends less on tuning")
+    facts = f"{span(rows['settings'], noun)} and {span(rows['configurations'], 'configuration')}, with {seeds}"
+    return finish(figure, result, title, About.of(result), facts, "Further left, an agent depends less on tuning")

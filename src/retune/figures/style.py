@@ -14,8 +14,8 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from matplotlib.transforms import offset_copy
 
 from retune.figures.palette import PALETTE
-from retune.results.table import LONE, PLACEHOLDERS, ordered, setting_order
-from retune.spelling import AGENT_TITLES, readable
+from retune.results.table import ordered, setting_order
+from retune.tables.labels import joined
 
 Looks = dict[Any, dict[str, Any]]  # from a value to the colour and the dashes of its lines
 GREY = "#999999"
@@ -81,22 +81,6 @@ def looks(values: Iterable[Any], defaults: Iterable[Any] = ()) -> Looks:
     return {value: marked.get(value) or next(styles) for value in values}
 
 
-def titled(column: str, entry: object) -> str:
-    """An entry of a column, as a reader should see it. A placeholder such as `all` is empty."""
-    if entry in PLACEHOLDERS or (column, entry) == ("hyperparameter", LONE[0]):
-        return ""
-    if column == "agent":
-        return AGENT_TITLES.get(str(entry), str(entry))
-    if column == "hyperparameter":
-        return readable(str(entry))
-    return str(entry) if column in ("game", "regime") else f"{readable(column)} = {entry}"
-
-
-def joined(columns: Iterable[str], entries: Iterable[object]) -> str:
-    """Such as `DER, 40M`."""
-    return ", ".join(filter(None, map(titled, columns, entries)))
-
-
 def setting_names(settings: pd.DataFrame, otherwise: str = "") -> pd.Categorical:
     """Each row's entries, joined. Its categories have `Batch size = 64` before `Batch size = 256`."""
     rows = [tuple(row) for row in settings.to_numpy()]
@@ -109,12 +93,6 @@ def count_axis(axes: Axes, label: str) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(3, integer=True, steps=[1, 2, 2.5, 5, 10]))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.set_xlabel(label)
-
-
-def span(numbers: Iterable[int], noun: str) -> str:
-    """`5 seeds`, `1 seed` or `3 to 5 seeds`."""
-    low, high = min(numbers := list(numbers)), max(numbers)
-    return f"{low} {noun}{'' if low == 1 else 's'}" if low == high else f"{low} to {high} {noun}s"
 
 
 def _legend(handles: Sequence[Artist], inches: float) -> dict[str, Any]:

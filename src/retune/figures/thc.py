@@ -10,9 +10,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from retune.figures.drawing import Drawing, finish
-from retune.figures.style import GREY, Looks, legend_below, page, palette, setting_names, span, styled
+from retune.figures.style import GREY, Looks, legend_below, page, palette, setting_names, styled
+from retune.results.model import About
 from retune.spelling import readable
-from retune.stats.report import telling_columns
+from retune.tables.labels import span, telling_columns
 
 _MORE_COLOURS = ["#F0E442", "#888888"]  # the paper's figure has eight series, and black is the noise floor's
 
@@ -27,8 +28,10 @@ def thc_bars(
     """A panel for each result of `thc`. `left_out` names, for a panel's column, hyper-parameters to give no bar."""
     numbers = []
     for report in reports:
-        across, telling = report.attrs["across"], telling_columns(report)
-        rows = report.assign(across=across, series=setting_names(report[telling], "THC"))
+        across, telling = About.of(report).asked["across"], telling_columns(report)
+        rows = report.assign(
+            across=across, noun=About.of(report).asked["noun"], series=setting_names(report[telling], "THC")
+        )
         skipped = rows["hyperparameter"].isin((left_out or {}).get(across, ())) & rows["thc"].notna()
         rows.loc[skipped, ["thc", "noise_median", "noise_95"]] = np.nan
         rows.loc[skipped, "note"] = "left out, as in the paper"
@@ -42,16 +45,18 @@ def thc_bars(
         _panel(axes, rows, names, look, inches=0.88 * figure.get_figwidth() / len(reports))
 
     seeds = everything["seeds"].dropna()
-    facts = [
-        "A high THC means that the values rank differently from one setting to the next",
-        "A bar that ends before its black tick could be seed noise alone" * int(everything["noise_95"].notna().any()),
-        "A dot marks a THC of zero" * int((everything["thc"] == 0).any()),
-        "A cross marks what is not comparable or is left out" * int(everything["thc"].isna().any()),
-        f"{span(seeds, 'seed')} for each value and game" if len(seeds) else "",
-    ]
+    facts = ["A high THC means that the values rank differently from one setting to the next"]
+    if everything["noise_95"].notna().any():
+        facts.append("A bar that ends before its black tick could be seed noise alone")
+    if (everything["thc"] == 0).any():
+        facts.append("A dot marks a THC of zero")
+    if everything["thc"].isna().any():
+        facts.append("A cross marks what is not comparable or is left out")
+    if len(seeds):
+        facts.append(f"{span(seeds, 'seed')} for each value and setting")
     kept = [column for column in ("across", "agent", "regime", "hyperparameter") if column in everything]
-    table = everything[[*kept, *everything.columns.drop([*kept, "series"])]]
-    about = reports[0].attrs | {"notes": [note for report in reports for note in report.attrs["notes"]]}
+    table = everything[[*kept, *everything.columns.drop([*kept, "series", "noun"])]]
+    about = About.of(reports[0]).noting(*(note for report in reports for note in About.of(report).notes))
     return finish(figure, table, title, about, *facts)
 
 
@@ -79,7 +84,7 @@ def _panel(axes: Axes, rows: pd.DataFrame, names: list[str], look: Looks, inches
     axes.set_yticks(range(len(names)), map(readable, names))
     axes.grid(axis="y", visible=False)
     axes.set(xlim=(0, 1), xticks=[0, 0.5, 1], ylim=(-0.6, len(names) - 0.4), xlabel="THC")
-    axes.set_title(f"Across {rows['across'].iloc[0]}s")
+    axes.set_title(f"Across {rows['noun'].iloc[0]}s")
     handles = [Patch(label=name, linewidth=0, **look[name]) for name in series if name != "THC"]
     floor = Line2D([], [], color="black", marker="|", linestyle="", label="Noise floor")
     legend_below(axes, [*handles, floor], inches)

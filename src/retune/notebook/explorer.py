@@ -13,12 +13,12 @@ from retune.figures.curves import aggregate_figure, learning_curves
 from retune.figures.drawing import Drawing
 from retune.figures.fidelity import over_published
 from retune.games import ATARI_100K
-from retune.results import final_scores, load, summary
-from retune.results.normalise import scale_for
+from retune.results import load, scale_for, summary
 from retune.results.table import LONE, ordered
-from retune.stats import advise, thc
+from retune.stats import recommend, thc
 from retune.stats.bootstrap import METRICS
-from retune.stats.text import advice_reading, thc_reading
+from retune.tables.advice import verdict_report
+from retune.tables.analyses import thc_report
 
 _CHOICES = ("agent", "regime", "hyperparameter", "game")
 
@@ -33,7 +33,9 @@ class Explorer:
 
     def __init__(self, source: str = "published") -> None:
         wide = {"style": {"description_width": "10em"}}
-        sources = ["published", "bundled", *["runs"] * Path("runs").is_dir()]
+        sources = ["published", "bundled"]
+        if Path("runs").is_dir():
+            sources.append("runs")
         self.source = widgets.Combobox(source, options=sources, description="source", continuous_update=False, **wide)
         self.menus = {name: widgets.Dropdown(description=name, **wide) for name in _CHOICES}
         self.metric = widgets.Dropdown(options=list(METRICS), description="metric", **wide)
@@ -54,8 +56,9 @@ class Explorer:
             if reload or self.table.empty:
                 self.table = pd.DataFrame()
                 self.table = _published() if self.source.value == "published" else load(self.source.value)
-                self._reference = scale_for(final_scores(self.table)).ends if self._foreign() else None
-                self._summary = summary(self.table)
+                self._scale = scale_for(self.table)  # of the whole table, so that it does not shift with the menus
+                self._summary = summary(self.table, self._scale)
+                self._verdicts = cache(self._advise)
             shown.append(_text(self._summary))
             for part in self._parts(*self._narrow()):
                 shown.append(
@@ -63,17 +66,19 @@ class Explorer:
                 )
         except RetuneError as error:
             shown.append(_text(str(error)))
-            for menu in self.menus.values() if self.table.empty else ():
-                menu.options = []
+            if self.table.empty:
+                for menu in self.menus.values():
+                    menu.options = []
         finally:
             self._busy = False
         for old in self.view.children:
             old.close()
         self.view.children = shown
 
-    def _foreign(self) -> bool:
-        """Whether the scale may depend on the whole table, and must not shift with the selection."""
-        return not set(self.table["game"].unique()) <= set(ATARI_100K)
+    def _advise(self, agent: str, regime: str) -> pd.DataFrame:
+        """On all of an agent's runs, since a verdict depends on the other hyper-parameters."""
+        runs = self.table[(self.table["agent"] == agent) & (self.table["regime"] == regime)]
+        return recommend(runs, reference=self._scale).verdicts
 
     def _narrow(self) -> tuple[pd.DataFrame, str]:
         """The chosen sweep in all of its games, and the chosen game."""
@@ -87,10 +92,12 @@ class Explorer:
 
     def _parts(self, sweep: pd.DataFrame, game: str) -> Iterator[Drawing | str]:
         yield learning_curves(sweep, games=[game], title="In one game")
-        yield aggregate_figure(sweep, metric=self.metric.value, reference=self._reference, title="Over all games")
+        yield aggregate_figure(sweep, metric=self.metric.value, reference=self._scale, title="Over all games")
         if sweep["hyperparameter"].iloc[0] != LONE[0]:
-            yield str(advice_reading(advise(sweep, reference=self._reference)))
-            yield str(thc_reading(thc(sweep, reference=self._reference)))
+            verdicts = self._verdicts(sweep["agent"].iloc[0], sweep["regime"].iloc[0])
+            if len(own := verdicts[verdicts["hyperparameter"] == sweep["hyperparameter"].iloc[0]]):
+                yield str(verdict_report(own))
+            yield str(thc_report(thc(sweep, reference=self._scale)))
         comparable = sweep["agent"].iloc[0] in ("der", "drq_eps") and sweep["regime"].iloc[0] in ("100k", "40M")
         if self.source.value != "published" and comparable and game in ATARI_100K and sweep["step"].notna().all():
             yield over_published(sweep[sweep["game"] == game], _published())

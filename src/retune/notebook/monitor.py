@@ -43,8 +43,10 @@ class Monitor:
     def _show_bar(self) -> None:
         run, config = self._run, self._run.config
         stage = f"iteration {len(run.history.scores) + 1} of {config.iterations}"
-        stage += ", playing its last episode to the end" * run.overrunning
-        stage = "done" if run.finished else "evaluating" if run.trained else stage
+        if run.overrunning:
+            stage += ", playing its last episode to the end"
+        if run.trained:
+            stage = "done" if run.finished else "evaluating"
         left = "" if run.trained or run.overrunning else "<{remaining}"  # nobody knows how long those take
         form = "{percentage:3.0f}% |{bar:30}| {desc} [{elapsed}" + left + "]"
         elapsed, text = time.monotonic() - self._started, f"step {run.step:,}, {stage}"

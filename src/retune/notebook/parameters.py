@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from retune.config import RunConfig, read_own
-from retune.errors import ConfigError, nearest
+from retune.errors import ConfigError, did_you_mean
 from retune.identity.baseline import own_code
 from retune.identity.history import History
 from retune.identity.kernel import watch
@@ -70,7 +70,7 @@ def refuse_unknown(namespace: Mapping[str, Any]) -> None:
     cell, set_later = History(watch().executions, ()).parameters()
     for name in set_later:
         if name in namespace and name not in cell.assignments:
-            raise ConfigError(f"{name}: no such parameter. Did you mean {nearest(name, cell.assignments)}?")
+            raise ConfigError(f"{name}: no such parameter.{did_you_mean(name, cell.assignments)}")
 
 
 def listed(value: Any) -> list[Any] | None:

@@ -7,7 +7,7 @@ from retune.figures.attention_maps import film_frame
 from retune.results.recording import Recording
 
 
-def viewer(recording: Recording) -> widgets.VBox:
+def recording_viewer(recording: Recording) -> widgets.VBox:
     last = len(recording) - 1
     picture = widgets.Image(format="png", layout={"width": "100%", "max_width": "1200px"})
     step, play = (

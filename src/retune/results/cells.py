@@ -1,4 +1,4 @@
-"""From a column of a user's cells to labels or numbers. The index holds the row numbers that errors name."""
+"""From a column of a user's cells to labels, flags or numbers."""
 
 import re
 import unicodedata
@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from retune.errors import DataError
 
@@ -16,13 +17,26 @@ _GAPS = ["", "nan", "na", "n/a", "#n/a", "null", "none", "-", "inf", "-inf", "in
 _SHEET_SAFE = re.compile(r"^'(?=[=+\-@\t\r])")  # the quote that our own CSV files put before a would-be formula
 
 
+class RowError(DataError):
+    """Whoever catches it knows the file and the row behind the position."""
+
+    def __init__(self, position: int, cause: str) -> None:
+        super().__init__(cause)
+        self.position = position
+
+
 def labels(column: pd.Series, spell: Callable[[str], str] = str) -> pd.Series:
-    """Text, with one spelling for entries that differ only by case or by the spaces around them."""
+    """Categories, with one spelling for entries that differ only by case or by the spaces around them."""
     codes, cells = pd.factorize(column)
     texts = [_SHEET_SAFE.sub("", str(cell).strip()) for cell in cells]
     spelt = [spell(text) for text in [*_with_decimal_points(texts), ""]]  # a gap has the code -1
     first = {_identity(text): text for text in sorted(spelt, reverse=True)}
-    return pd.Series(np.array([first[_identity(text)] for text in spelt], object)[codes], column.index)
+    numbers, categories = pd.factorize(np.array([first[_identity(text)] for text in spelt], object))
+    return pd.Series(pd.Categorical.from_codes(numbers[codes], categories), column.index)
+
+
+def flags(column: pd.Series) -> pd.Series:
+    return labels(column, str.casefold).isin(["true", "1", "yes"])
 
 
 def _identity(text: str) -> str:
@@ -44,33 +58,38 @@ def numbers(column: pd.Series, name: str) -> pd.Series:
     if pd.api.types.is_numeric_dtype(column):
         parsed = column.astype(float)
     else:
-        text = column.astype("string[pyarrow]").str.strip().str.replace("\u2212", "-").fillna("")
-        if text.str.contains("[,\u00a0\u202f]").any():
-            text = text.str.replace("[\u00a0\u202f]", "", regex=True)  # spaces that group thousands
-            text = _without_commas(text, name)
-        if name != "score" and (doubtful := text.str.fullmatch(r"[1-9]\d{0,2}\.\d{3}")).any():
-            row = doubtful.idxmax()
-            raise DataError(f"Row {row}: the point in the {name} {text[row]!r} could mean thousands. Leave it out.")
-        readable = text.str.fullmatch(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
-        parsed = text.where(readable, "nan").astype("float64[pyarrow]").astype(float)
-        if (wrong := ~readable & ~text.str.lower().isin(_GAPS)).any():
-            row, others = wrong.idxmax(), f" {wrong.sum():,} rows are like that." * bool(wrong.sum() > 1)
-            raise DataError(f"Row {row}: the {name} is {str(column[row])!r}, which is not a number.{others}")
+        text = column.astype("string[pyarrow]")
+        try:
+            plain = pa.array(text).cast(pa.float64() if name == "score" else pa.int64())
+            parsed = pd.Series(np.asarray(plain, float), column.index)
+        except pa.ArrowInvalid:
+            parsed = _typed_numbers(text, name)
     return parsed.where(np.isfinite(parsed))
+
+
+def _typed_numbers(typed: pd.Series, name: str) -> pd.Series:
+    text = typed.str.strip().str.replace("\u2212", "-").fillna("")
+    if text.str.contains("[,\u00a0\u202f]").any():
+        text = text.str.replace("[\u00a0\u202f]", "", regex=True)  # spaces that group thousands
+        text = _without_commas(text, name)
+    if name != "score" and (doubtful := text.str.fullmatch(r"[1-9]\d{0,2}\.\d{3}")).any():
+        row = doubtful.idxmax()
+        raise RowError(row, f"the point in the {name} {text[row]!r} could mean thousands. Leave it out")
+    readable = text.str.fullmatch(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+    if (wrong := ~text[~readable].str.lower().isin(_GAPS)).any():
+        cause = f"the {name} is {typed[wrong.idxmax()]!r}, which is not a number"
+        if wrong.sum() > 1:
+            cause += f". {wrong.sum():,} rows are like that"
+        raise RowError(wrong.idxmax(), cause)
+    return text.where(readable, "nan").astype("float64[pyarrow]").astype(float)
 
 
 def holds_numbers(column: pd.Series) -> bool:
     """Whether some of the first entries are numbers, which flags and names are not."""
     if pd.api.types.is_numeric_dtype(column):
         return not pd.api.types.is_bool_dtype(column) and bool(column.notna().any())
-    text = column.dropna()
-    return bool(
-        text[text != ""]
-        .head(100)
-        .astype(str)
-        .str.fullmatch(r"\s*[-+\u2212]?[\d.,\s]*\d[\d.]*(?:[eE][-+]?\d+)?\s*")
-        .any()
-    )
+    first = column.dropna().head(100).astype(str)
+    return bool(first.str.fullmatch(r"\s*[-+\u2212]?[\d.,\s]*\d[\d.]*(?:[eE][-+]?\d+)?\s*").any())
 
 
 def _without_commas(text: pd.Series, name: str) -> pd.Series:
@@ -86,7 +105,7 @@ def _without_commas(text: pd.Series, name: str) -> pd.Series:
     if not (doubtful := decimal | grouped).any():
         return text
     row = doubtful.idxmax()
-    raise DataError(f"Row {row}: the comma in the {name} {text[row]!r} could mean decimals or thousands. Use a point.")
+    raise RowError(row, f"the comma in the {name} {text[row]!r} could mean decimals or thousands. Use a point")
 
 
 def blank_rows(frame: pd.DataFrame) -> np.ndarray:

@@ -1,59 +1,72 @@
 """From the results table, which lists a run under each hyper-parameter that it helps to compare, to each run once."""
 
-import shlex
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from retune.results.table import LONE, TOGETHER, further_columns
+from retune.results.groups import groups
+from retune.results.table import parameters_in
 
-_RUN = ["game", "seed", "iteration"]
+
+@dataclass(frozen=True)
+class Configurations:
+    rows: pd.DataFrame  # each run's once, with `configuration`: a position in the lists below
+    parameters: list[dict[str, str]]  # those that are not at a marked default
+    marked: set[str]  # the parameters that have such a default
+
+    @property
+    def default(self) -> int | None:
+        return self.parameters.index({}) if {} in self.parameters else None
+
+    def described(self, number: int) -> str:
+        return ", ".join(f"{name}={value}" for name, value in self.parameters[number].items()) or "default"
+
+    def count_changes(self, number: int) -> int:
+        return len(self.marked & self.parameters[number].keys())
+
+    def count_differences(self, first: int, second: int) -> int:
+        return len({name for name, _ in self.parameters[first].items() ^ self.parameters[second].items()})
+
+    def without_surplus(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Only as many runs of the most repeated configuration as any other has, which is all that can be held out."""
+        cells = rows.groupby(["agent", "regime", "game", "configuration"], sort=False)
+        sizes = cells.size().groupby("configuration").max().nlargest(2)
+        return rows[cells["seed"].rank(method="first") <= sizes.iloc[-1]]
 
 
-def configurations(table: pd.DataFrame) -> tuple[pd.DataFrame, list[dict[str, str]]]:
-    """For one agent and regime: each run's rows once, with `configuration`, a position in the list that is returned.
+def configurations(
+    table: pd.DataFrame, further: list[str], held: Mapping[str, str], across: str = "game"
+) -> Configurations:
+    """further: the table's columns of parameters. held: each one's value in the sweeps of the others, if known.
 
-    A configuration names the parameters that are not at their default. Independent repeats of one, such as the
-    published default's, become further seeds of it.
+    Independent repeats of a configuration, such as the published default's, become further seeds of it.
     """
     table = table.reset_index(drop=True)
-    columns = ["hyperparameter", "value", *further_columns(table)]
-    listing = table.groupby(columns, sort=False).ngroup()
-    listings = list(table.loc[~listing.duplicated(), columns].itertuples(index=False, name=None))
-    defaults = set(table.loc[table["is_default"], columns[:2]].drop_duplicates().itertuples(index=False, name=None))
-    if not defaults and len(columns) == 2:
-        defaults = _starting_points(table)
+    columns = ["hyperparameter", "value", "is_default", *further]
+    listing = groups(table[columns])
+    listings = table.loc[~pd.Series(listing).duplicated(), columns].to_dict("records")
+    swept = [parameters_in(row["hyperparameter"], row["value"]) for row in listings]
+    defaults = {pair for row, own in zip(listings, swept, strict=True) if row["is_default"] for pair in own.items()}
+    base = {name: value for name, value in held.items() if any(name in own for own in swept)}
 
-    found: dict[tuple[tuple[str, ...], ...], int] = {}
-    numbers = []
-    for name, value, *others in listings:
-        own = [tuple(word.split("=", 1)) for word in shlex.split(value)] if name == TOGETHER else [(name, value)]
-        own = [] if name == LONE[0] or (name, value) in defaults else own
-        pairs = [
-            pair for pair in (*own, *zip(columns[2:], others, strict=True)) if pair[1] != "" and pair not in defaults
-        ]
-        numbers.append(found.setdefault(tuple(sorted(pairs)), len(found)))
-    rows = table.assign(configuration=np.array(numbers)[listing]).iloc[np.argsort(listing, kind="stable")]
+    changes = []
+    for row, own in zip(listings, swept, strict=True):
+        parameters = base | {name: row[name] for name in further if row[name] != ""} | own
+        changed = set(parameters.items()) - defaults
+        if not row["is_default"]:  # its own value may be another agent's default
+            changed |= own.items()
+        changes.append(tuple(sorted(changed)))
+    numbers, distinct = pd.factorize(pd.Series(changes, dtype=object))
+    rows = table.assign(configuration=numbers[listing]).iloc[np.argsort(listing, kind="stable")]
 
-    # The same runs under another hyper-parameter agree wherever they overlap. Independent runs never do.
-    overlaps, copies = (rows.duplicated(["configuration", *_RUN, *more]) for more in ([], ["score"]))
-    independent = (overlaps & ~copies).groupby(listing).transform("any")
+    # One run that is listed twice has the same scores in both places. Independent runs do not.
+    point = groups(rows[["configuration", *dict.fromkeys(["game", across]), "seed", "iteration"]])
+    overlaps, copies = pd.Series(point).duplicated(), pd.Series(groups(point, rows["score"])).duplicated()
+    independent = (overlaps & ~copies).groupby(listing[rows.index]).transform("any").to_numpy()
     if independent.any():
-        rows["seed"] = rows.groupby([listing.where(independent, -1), "seed"]).ngroup()
-    return rows[independent | ~overlaps], [dict(pairs) for pairs in found]  # type: ignore[arg-type]
-
-
-def _starting_points(table: pd.DataFrame) -> set[tuple[Any, ...]]:
-    """In sweeps of one parameter at a time with no default marked, the values that list the same runs in each sweep."""
-    marks = (
-        pd.util.hash_pandas_object(table[[*_RUN, "score"]], index=False)
-        .groupby([table["hyperparameter"], table["value"]])
-        .sum()
-    )
-    names = pd.Series(marks.index.get_level_values(0), marks.index)
-    return set(marks.index[names.groupby(marks).transform("nunique") > 1])
-
-
-def described(configuration: dict[str, str]) -> str:
-    return ", ".join(f"{name}={value}" for name, value in configuration.items()) or "default"
+        repeat = np.where(independent, listing[rows.index], -1)
+        rows["seed"] = rows.groupby([repeat, "seed"]).ngroup()
+    marked = {name for name, _ in defaults} if all(len(own) < 2 for own in swept) else set()
+    return Configurations(rows[independent | ~overlaps.to_numpy()], [dict(pairs) for pairs in distinct], marked)

@@ -1,6 +1,6 @@
 """The results table of runs that this kit trained or swept, from their folders alone."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from statistics import fmean
 from typing import Any
@@ -8,133 +8,147 @@ from typing import Any
 import pandas as pd
 
 from retune.config import Setting
-from retune.errors import DataError, some
-from retune.results.alignment import align
-from retune.results.comparisons import comparisons, constant
-from retune.results.completion import fragile
-from retune.results.parameters import groups
+from retune.errors import DataError
+from retune.notes import Kind, note_on
+from retune.results.clean import align
+from retune.results.groups import groups
+from retune.results.infer.parameters import planned_lengths
+from retune.results.listing import comparisons, held_values, listed_at_default
+from retune.results.model import ORIGIN, About, Results
 from retune.results.stored import Runs, StoredRun
-from retune.results.table import COLUMNS, LONE, MARKS, ORIGIN, arrange
+from retune.results.table import COLUMNS, LONE, MARKS, OPTIONAL_MARKS, as_table
 from retune.runs.description import Description
 from retune.runs.own_files import versions
 from retune.spelling import label
 
-# These say how a run was scheduled and scored, and not what it is about.
-_PROTOCOL = {"iterations", "steps_per_iteration", "max_episode_steps", "eval_episodes", "sticky_actions"}
-_PROTOCOL |= {"snapshot_period", "snapshot_games", "baselines", "probes"}
+# These say how a run was scheduled, and not what it is about.
+_SCHEDULE = {"iterations", "steps_per_iteration", "max_episode_steps", "sticky_actions"}
+# These say how the trained agent is tested. They change no score, so they set no runs apart.
+_TESTS = {"eval_episodes", "snapshot_period", "snapshot_games", "baselines", "probes"}
 _POINT = ["run", "iteration", "step", "score", "diverged"]
 
 
-def runs_table(found: Runs, scores: str | None = None) -> pd.DataFrame:
-    kind, runs, notes = scores or "training", found.runs, list(found.notes)
-    rows = [
-        (index, *row) for index, run in enumerate(runs) if run.result.score_steps is None for row in _rows(run, kind)
-    ]
-    parts = [pd.DataFrame(rows, columns=_POINT)] if rows else []
-    descriptions = [run.description for run in runs]
-    identity = pd.DataFrame([description.setting for description in descriptions], columns=list(Setting._fields))
-    if reported := _reported(runs):
-        points = pd.DataFrame(reported, columns=["run", "step", "score"]).assign(diverged=False)
-        parts.append(align(points, groups(identity, ["agent", "regime", "game"]), notes, logged=True))
-    if not parts:
-        raise DataError(f"None of the {len(runs):,} finished runs has {kind} scores.")
-    curves = pd.concat(parts).set_index("run")
+def runs_table(found: Runs, kind: str | None = None) -> pd.DataFrame:
+    scored = [run for run in found.runs if _points(run, kind)]
+    if not scored:
+        raise DataError(f"None of the {len(found.runs):,} finished runs has {kind or 'training'} scores.")
+    distinct: dict[str, StoredRun] = {}
+    for run in sorted(scored, key=lambda run: -len(run.result.evaluation)):
+        distinct.setdefault(_without_tests(run.description).identity, run)
+    runs = [run for run in scored if distinct[_without_tests(run.description).identity] is run]
 
-    origin = {
-        "revision": [str(description.revision) for description in descriptions],
-        "protocol": [str(run.result.evaluation_protocol if kind == "evaluation" else 1) for run in runs],
-        "code": versions(descriptions),
-    }
-    kinds = [kind if run.result.score_steps is None else scores or "unstated" for run in runs]
-    table = _listed(descriptions, identity.assign(**origin, score_kind=kinds)).join(curves, how="inner")
-    if unscored := [run.folder.path.name for index, run in enumerate(runs) if index not in curves.index]:
-        notes.append(f"{len(unscored):,} runs have no {kind} scores: {some(unscored)}.")
-    if diverged := [run.folder.path.name for run in runs if run.result.diverged_iteration is not None]:
-        notes.append(f"{len(diverged):,} runs diverged, and count as random play from then on: {some(diverged)}.")
-    reading = ["the scores that the notebook reported"] * bool(reported)
-    reading += [f"the mean {kind} return{' of each iteration' * (kind == 'training')}, by agent steps"] * bool(rows)
-    counts = [len(runs) - len(unscored), found.expected]
-    return arrange(
-        table, found.source, notes, reading=reading, fragile=_fragile(descriptions, found.failed), runs=counts
+    names = _parameter_names([run.description for run in runs])
+    results = _results(runs, names, kind, found)
+    results = results.noting(
+        *note_on(Kind.UNSCORED, _names(found.runs, scored), scores=kind or "training"),
+        *note_on(Kind.COPIES, _names(scored, runs)),
+        *note_on(Kind.DIVERGED, [run.folder.path.name for run in runs if run.result.diverged_iteration is not None]),
     )
+    return _table(results, [run.description for run in runs], names)
 
 
-def _rows(run: StoredRun, kind: str) -> list[tuple[int, int, float, bool]]:
-    config, result, diverged = run.description.config, run.result, run.result.diverged_iteration
+def _names(runs: list[StoredRun], but: list[StoredRun]) -> list[str]:
+    others = {run.folder.path for run in but}
+    return [run.folder.path.name for run in runs if run.folder.path not in others]
+
+
+def _without_tests(run: Description) -> Description:
+    if run.notebook == "report":
+        return run  # the parameters of a user's notebook may mean anything
+    return run.model_copy(update={"defaults": {name: run.defaults[name] for name in run.defaults.keys() - _TESTS}})
+
+
+def _points(run: StoredRun, kind: str | None) -> list[tuple[int | None, int, float, bool]]:
+    """A run's iterations, steps, scores and whether it had diverged."""
+    config, result = run.description.config, run.result
+    if result.score_steps is not None:
+        reports = zip(result.score_steps, result.scores, strict=False)
+        return [(None, step, score, False) for step, score in reports if score is not None]
+    diverged = config["iterations"] if result.diverged_iteration is None else result.diverged_iteration
     if kind == "evaluation":
+        if not result.evaluation:
+            return []
         last = config["iterations"] - 1
-        return (
-            [(last, run.description.steps, fmean(result.evaluation), diverged is not None)] if result.evaluation else []
-        )
+        return [(last, run.description.steps, fmean(result.evaluation), last >= diverged)]
     return [
-        (
-            iteration,
-            (iteration + 1) * config["steps_per_iteration"],
-            score,
-            diverged is not None and iteration >= diverged,
-        )
+        (iteration, (iteration + 1) * config["steps_per_iteration"], score, iteration >= diverged)
         for iteration, score in enumerate(result.scores)
         if score is not None
     ]
 
 
-def _reported(runs: list[StoredRun]) -> list[tuple[int, int, float | None]]:
-    return [
-        (index, *point)
-        for index, run in enumerate(runs)
-        for point in zip(run.result.score_steps or [], run.result.scores, strict=False)
-    ]
+def _parameter_names(descriptions: list[Description]) -> list[str]:
+    """Those that some run changes. A user may also edit a default, so that two runs differ with no change at all."""
+    descriptions = [_without_tests(run) for run in descriptions]
+    return sorted({name for run in descriptions for name in run.changes} | _edited(descriptions))
+
+
+def _edited(descriptions: list[Description]) -> set[str]:
+    own = [run for run in descriptions if run.code]
+    names = {name for run in own for name in run.defaults}
+    return {name for name in names if len({repr(run.config[name]) for run in own if name in run.defaults}) > 1}
 
 
 def _column(name: str) -> str:
     """A user's parameter may have the name of one of the table's own columns."""
-    return f"parameter_{name}" if name in (*COLUMNS, *MARKS, *ORIGIN) else name
+    return f"parameter_{name}" if name in (*COLUMNS, *MARKS, *OPTIONAL_MARKS, *ORIGIN) else name
 
 
 def _labels(rows: list[dict[str, Any]], names: list[str]) -> pd.DataFrame:
     """Parameters as text, blank where a run has no such parameter."""
     spell = cache(label)
-    return pd.DataFrame(
-        {_column(name): [spell(str(row.get(name, ""))) for row in rows] for name in names}, range(len(rows))
+    columns = {_column(name): [spell(str(row.get(name, ""))) for row in rows] for name in names}
+    return pd.DataFrame(columns, range(len(rows)))
+
+
+def _settings(descriptions: list[Description]) -> pd.DataFrame:
+    return pd.DataFrame([run.setting for run in descriptions], columns=list(Setting._fields))
+
+
+def _results(stored: list[StoredRun], names: list[str], kind: str | None, found: Runs) -> Results:
+    descriptions = [run.description for run in stored]
+    reported = pd.Series([run.result.score_steps is not None for run in stored])
+    runs = _settings(descriptions).assign(
+        revision=[str(run.revision) for run in descriptions],
+        protocol=[str(run.result.evaluation_protocol if kind == "evaluation" else 1) for run in stored],
+        code=versions(descriptions),
+        score_kind=reported.map({True: kind or "unstated", False: kind or "training"}),
     )
+    if len({(run.agent, run.config.get("agent")) for run in descriptions}) > runs["agent"].nunique():
+        runs["code"] += [f" {run.config.get('agent')}" for run in descriptions]  # one name for both DER and DrQ(ε)
+    parameters = _labels([run.config for run in descriptions], names)
+
+    points = [(number, *point) for number, run in enumerate(stored) for point in _points(run, kind)]
+    scores, reading, notes = pd.DataFrame(points, columns=_POINT), [], list(found.notes)
+    if reported.any():
+        reports = scores["iteration"].isna()
+        lengths = planned_lengths(parameters, scores.groupby("run")["step"].max())
+        peers = pd.Series(groups(runs[["agent", "regime", "game"]], parameters[lengths]))
+        aligned, aligning = align(scores[reports].astype({"iteration": float}), peers, reported)
+        scores, notes = pd.concat([scores[~reports].astype({"iteration": int}), aligned]), notes + aligning
+        reading.append("the scores that the notebook reported")
+    if not reported.all():
+        mean = "the mean evaluation return" if kind == "evaluation" else "the mean training return of each iteration"
+        reading.append(f"{mean}, by agent steps")
+    failed = _settings(found.failed).join(_labels([run.config for run in found.failed], names))
+    about = About(found.source, reading, notes, [len(stored), found.expected], failed=failed.to_json(orient="records"))
+    return Results(runs, parameters, scores, about)
 
 
-def _fragile(finished: list[Description], failed: list[Description]) -> dict[str, dict[str, str]]:
-    runs = [*finished, *failed] if failed else []
-    values = _labels([run.config for run in runs], sorted({name for run in runs for name in run.changes}))
-    return fragile(values.assign(agent=[run.agent for run in runs]), pd.Series(values.index >= len(finished)))
-
-
-def _listed(descriptions: Sequence[Description], identity: pd.DataFrame) -> pd.DataFrame:
-    """One row for each run and comparison, indexed by the run's position."""
-    changes = [description.changes for description in descriptions]
-    # A user may edit a default in the parameters cell, so two runs of their code can differ with no change at all.
-    own = {name for run in descriptions if run.code for name in run.defaults}
-    changed = {name for one in changes for name in one}
-    edited = {
-        name
-        for name in own
-        if len({repr(run.config[name]) for run in descriptions if run.code and name in run.defaults}) > 1
-    }
-    theirs = sorted(changed | edited)
-    values, defaults = (
-        _labels([getattr(run, part) for run in descriptions], theirs) for part in ("config", "defaults")
-    )
-    if len({(run.agent, run.config.get("agent")) for run in descriptions}) > identity["agent"].nunique():
-        identity["code"] += [f" {run.config.get('agent')}" for run in descriptions]  # one name for both DER and DrQ(ε)
-    names, runs = list(values), pd.concat([identity, values], axis=1)
+def _table(results: Results, descriptions: list[Description], names: list[str]) -> pd.DataFrame:
+    values, columns = results.parameters, list(results.parameters)
+    at_default = values == _labels([run.defaults for run in descriptions], names)
 
     # A run that has no partner is listed under a parameter that it changed, best one that sets it apart.
-    telling = sorted(set(theirs) - _PROTOCOL, key=lambda name: (values[_column(name)].nunique() == 1, name))
-    alone = pd.Series([next((_column(name) for name in telling if name in one), LONE[0]) for one in changes])
-    listed = comparisons(runs, names, ["agent", "regime", *ORIGIN], alone)
+    telling = sorted(set(names) - _SCHEDULE, key=lambda name: (values[_column(name)].nunique() == 1, name))
+    changes = [run.changes for run in descriptions]
+    alone = pd.Series([next((_column(name) for name in telling if name in own), LONE[0]) for own in changes])
+    listed = comparisons(results.runs.join(values), columns, ["agent", "regime", *ORIGIN], alone)
+    listed["is_default"] = (listed["hyperparameter"] == LONE[0]) | listed_at_default(listed, at_default)
 
-    listed["is_default"] = listed["hyperparameter"] == LONE[0]
-    unchanged = [name for name, usual in ORIGIN.items() if (listed[name] == usual).all()]
-    for name in names:
-        default = defaults[name][listed.index].to_numpy()
-        listed["is_default"] |= (listed["hyperparameter"] == name) & (listed["value"] == default)
-        at_default = (listed[name] == "") | (listed[name] == default)
-        if at_default.all() and name not in map(_column, edited):
-            unchanged.append(name)
-    return listed.drop(columns=[*unchanged, *constant(listed, names)])
+    held, edited = held_values(listed, columns), set(map(_column, _edited(descriptions)))
+    needless = [name for name, usual in ORIGIN.items() if (listed[name] == usual).all()]
+    for name in set(columns) - edited:
+        if ((listed[name] == "") | at_default[name][listed.index]).all():
+            needless.append(name)
+    return as_table(listed.drop(columns=[*needless, *held]), results.scores, replace(results.about, held=held))

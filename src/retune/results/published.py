@@ -13,9 +13,10 @@ from pathlib import Path
 import pandas as pd
 import pooch
 
-from retune.errors import DataError, nearest
+from retune.errors import DataError, did_you_mean
 from retune.files import cache_dir
-from retune.results.table import arrange
+from retune.results.model import About
+from retune.results.table import arranged
 from retune.runs.format_1 import SCHEDULES
 from retune.spelling import agent_name, fold, label
 
@@ -99,14 +100,14 @@ def load_published(hyperparameters: Sequence[str] | None = None, regimes: Sequen
         for (regime, hyperparameter), agents in files.items()
         for key, content in agents.items()
     ]
-    return arrange(pd.concat(sweeps), SOURCE, reading=["the mean training return of each iteration, by agent steps"])
+    return arranged(pd.concat(sweeps), About(SOURCE, ["the mean training return of each iteration, by agent steps"]))
 
 
 def _known(column: str, wanted: Sequence[str] | None, names: list[str]) -> list[str]:
     folded = {fold(name): name for name in names}
     for name in wanted or []:
         if fold(name) not in folded:
-            raise DataError(f"{column}: the published runs have no {name!r}. Did you mean {nearest(name, names)}?")
+            raise DataError(f"{column}: the published runs have no {name!r}.{did_you_mean(name, names)}")
     return list(dict.fromkeys(folded[fold(name)] for name in wanted or names))
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from retune.errors import DataError, StorageError, some
 from retune.files import BUNDLED
+from retune.notes import Kind, note_on
 from retune.runs.description import Description, Result
 from retune.runs.folder import RunFolder, run_folders
 from retune.sweeps.lists import expected_runs
@@ -49,8 +50,9 @@ def finished_runs(sources: str | Path | Sequence[str | Path], runs_dir: str | Pa
     for folder in folders:
         if not folder.marked_done:
             unfinished.append(folder.path.name)
-            with suppress(StorageError):
-                failed += [folder.description()] if folder.failure.exists() else []
+            if folder.failure.exists():
+                with suppress(StorageError):
+                    failed.append(folder.description())
             continue
         try:
             run = StoredRun(folder, *folder.open())
@@ -59,20 +61,13 @@ def finished_runs(sources: str | Path | Sequence[str | Path], runs_dir: str | Pa
             continue
         if found.setdefault(run.description.identity, run) is not run:
             copies.append(folder.path.name)
-    if unfinished:
-        notes.append(
-            f"{len(unfinished):,} of {len(folders):,} runs are unfinished and missing here: {some(unfinished)}."
-        )
-    if unreadable:
-        notes.append(f"{len(unreadable):,} runs cannot be read and are left out: {some(unreadable)}.")
-    if copies:
-        notes.append(f"{len(copies):,} folders hold a run that another holds too, which counts once: {some(copies)}.")
+    notes += note_on(Kind.UNFINISHED, unfinished, of=len(folders))
+    notes += note_on(Kind.DAMAGED, unreadable) + note_on(Kind.COPIES, copies)
     if not found:
-        rest = f", and {len(unfinished):,} unfinished" * bool(unfinished) + f". {some(unreadable)}" * bool(unreadable)
-        raise DataError(f"{some(sources)} has no finished run{rest}.")
-    whose = (
-        "the runs that come with retune" if all(folder.path.parent == BUNDLED for folder in folders) else "your runs"
-    )
+        rest = f", and {len(unfinished):,} unfinished" if unfinished else ""
+        raise DataError(" ".join([f"{some(sources)} has no finished run{rest}.", *note_on(Kind.DAMAGED, unreadable)]))
+    bundled = all(folder.path.parent == BUNDLED for folder in folders)
+    whose = "the runs that come with retune" if bundled else "your runs"
     return Runs(list(found.values()), failed, len(folders) - len(copies), whose, notes)
 
 
@@ -86,7 +81,8 @@ def _folders(source: str | Path, runs_dir: Path, notes: list[str]) -> list[RunFo
         return expected_runs(path.resolve(), notes, with_their_notes=True)
     if path.is_file() and path.suffix.lower() in _SWEEP_SUFFIXES:
         study = plan(path, runs_dir.resolve())
-        notes += [study.note] if study.note and study.note not in notes else []
+        if study.note and study.note not in notes:
+            notes.append(study.note)
         return study.folders()
     if path.exists() or source == "published":
         raise DataError(f"{source} holds scores alone, and this needs run folders: a runs folder, or `bundled`.")

@@ -1,37 +1,62 @@
-"""The results table: one tidy DataFrame that every statistic and figure takes. docs/results.md describes it.
+"""The results table: one long DataFrame that every statistic and figure takes. docs/results.md describes it."""
 
-`table.attrs` holds `source`, which says whose runs they are, `notes`, which say what a reader should know, `reading`,
-which says how the source was read, and `fragile`, which names the values that fail far more often than others.
-"""
-
+import shlex
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from retune.errors import DataError, nearest, some
-from retune.games import atari_name
-from retune.results.names import RUN_LENGTHS
-from retune.results.options import AmbiguousError
+from retune.errors import DataError, did_you_mean, some
+from retune.games import atari_name, is_minatar
+from retune.notes import Kind, Note
+from retune.results.groups import groups
+from retune.results.infer.parameters import is_length
+from retune.results.model import UNNAMED, About
+from retune.results.schema import AmbiguousError
 from retune.spelling import agent_name, fold, in_order, label
 
 COLUMNS = ["agent", "regime", "hyperparameter", "value", "game", "seed", "iteration", "step", "score"]
 MARKS = ["score_kind", "is_default", "diverged"]  # they describe a row, and set no runs apart
+OPTIONAL_MARKS = ["lower_is_better", "normalised"]  # a table has these only if they are true of it
 LONE = ("none", "default")  # the hyper-parameter and value of a run that changes nothing
-DIRECTION = "lower_is_better"  # a further mark, which only a table of losses or errors has
 TOGETHER = "configuration"  # the hyper-parameter of runs that change several at once, as in a random search
-UNNAMED = "all"  # the agent, regime or game of a source that has only one
 PLACEHOLDERS = ("", UNNAMED)
-ORIGIN = {
-    "revision": "1",
-    "protocol": "1",
-    "code": "",
-}  # these keep runs apart, and have a column only where they differ from this
+MOST_ROWS = 40_000_000
+
+
+def as_table(listed: pd.DataFrame, scores: pd.DataFrame, about: About) -> pd.DataFrame:
+    """listed: a row for each run and comparison, under the run's number. scores: each run's follow one another."""
+    listed = listed.sort_index(kind="stable")
+    starts = np.flatnonzero(np.diff(scores["run"], prepend=-1))
+    curves = pd.DataFrame({"start": starts, "size": np.diff(starts, append=len(scores))}, scores["run"].iloc[starts])
+    start, size = curves.loc[listed.index].to_numpy().T
+    if size.sum() > MOST_ROWS:
+        raise DataError(
+            f"The results table would have {size.sum():,} rows, and the limit is {MOST_ROWS:,}. It lists a run under "
+            "each hyper-parameter that the run helps to compare. Keep fewer points of each curve."
+        )
+    points = np.arange(size.sum()) + np.repeat(start - (size.cumsum() - size), size)
+    columns = {name: column.to_numpy().repeat(size) for name, column in listed.items()}
+    columns |= {name: scores[name].array.take(points) for name in ("iteration", "step", "score", "diverged")}
+    return arranged(pd.DataFrame(columns, copy=False), about)
+
+
+def arranged(table: pd.DataFrame, about: About) -> pd.DataFrame:
+    order = COLUMNS + MARKS + [name for name in OPTIONAL_MARKS if name in table] + further_columns(table)
+    return about.on(pd.DataFrame({name: table[name].array for name in order}, copy=False))
+
+
+def parameters_in(hyperparameter: str, value: str) -> dict[str, str]:
+    """What a row's `hyperparameter` and `value` say of its run's parameters."""
+    if hyperparameter == TOGETHER:
+        return dict(word.partition("=")[::2] for word in shlex.split(value))
+    return {} if hyperparameter == LONE[0] else {hyperparameter: value}
 
 
 def further_columns(table: pd.DataFrame) -> list[str]:
     """The other parameters that differ between runs. Each is a setting, like `game`."""
-    return [column for column in table.columns if column not in [*COLUMNS, *MARKS, DIRECTION]]
+    return [column for column in table.columns if column not in [*COLUMNS, *MARKS, *OPTIONAL_MARKS, "raw"]]
 
 
 def splitting_columns(table: pd.DataFrame) -> list[str]:
@@ -40,17 +65,12 @@ def splitting_columns(table: pd.DataFrame) -> list[str]:
     return [column for column in further_columns(table) if sweeps[column].nunique().max() > 1]
 
 
-def arrange(table: pd.DataFrame, source: str, notes: Iterable[str] = (), **about: Any) -> pd.DataFrame:
-    table = table[COLUMNS + MARKS + [DIRECTION] * (DIRECTION in table) + further_columns(table)]
-    table.index = pd.RangeIndex(len(table))
-    table.attrs = {"source": source, "notes": list(notes)} | about
-    return table
-
-
 def lower_is_better(table: pd.DataFrame) -> bool:
-    if DIRECTION in table and table[DIRECTION].nunique() > 1:
+    if "lower_is_better" not in table:
+        return False
+    if table["lower_is_better"].nunique() > 1:
         raise DataError("Lower is better for some of these scores and higher for others, so they cannot be compared.")
-    return DIRECTION in table and bool(table[DIRECTION].any())
+    return bool(table["lower_is_better"].any())
 
 
 def ordered(values: Iterable[Any]) -> list[Any]:
@@ -69,9 +89,12 @@ def ordered_groups(table: pd.DataFrame, columns: list[str]) -> list[tuple[Any, p
 
 def spelt_as(column: str, wanted: Any, present: Sequence[str]) -> str | None:
     """The entry of a column that a user means."""
-    meant = label(agent_name(wanted) if column == "agent" else (column == "game" and atari_name(wanted)) or wanted)
-    close = (str.casefold, fold) if column != "value" else (str.casefold,)
-    return next((name for key in (str, *close) for name in present if key(str(name)) == key(meant)), None)
+    if column == "agent":
+        wanted = agent_name(wanted)
+    elif column == "game":
+        wanted = atari_name(wanted) or wanted
+    spellings = (str, str.casefold) if column == "value" else (str, str.casefold, fold)
+    return next((name for key in spellings for name in present if key(str(name)) == key(label(wanted))), None)
 
 
 def select(table: pd.DataFrame, **wanted: Any) -> pd.DataFrame:
@@ -80,19 +103,17 @@ def select(table: pd.DataFrame, **wanted: Any) -> pd.DataFrame:
         if values is None:
             continue
         if column not in table:
-            raise DataError(f"The results have no column {column!r}. Did you mean {nearest(column, table.columns)}?")
+            raise DataError(f"The results have no column {column!r}.{did_you_mean(column, table.columns)}")
         present, chosen = table[column].unique(), []
         for value in values if isinstance(values, list | tuple) else [values]:
-            # Where sources are joined, `der` also selects `der (published)`.
-            plain = {entry: str(entry).rpartition(" (")[0] if column == "agent" else "" for entry in present}
-            names = [
-                spelt_as(column, value, present),
-                *(e for e in present if plain[e] and spelt_as(column, value, [plain[e]])),
-            ]
-            if not (names := [name for name in names if name is not None]):
+            meant = [spelt_as(column, value, present)]
+            if column == "agent":  # where sources are joined, `der` also selects `der (published)`
+                meant += [agent for agent in present if spelt_as(column, value, [agent.rpartition(" (")[0]])]
+            if meant == [None]:
                 raise DataError(f"{column}: these results have no {value!r}. They have {some(ordered(present), 30)}.")
-            chosen += names
-        table = table[table[column].isin(chosen)]
+            chosen += meant
+        if not set(present) <= set(chosen):
+            table = table[table[column].isin(chosen)]
     return table
 
 
@@ -105,21 +126,28 @@ def one_kind(table: pd.DataFrame) -> str:
     return kinds[0]
 
 
-def _runs(table: pd.DataFrame) -> tuple[list[str], pd.Series]:
-    """The columns that a comparison holds fixed, and a number for each row's run."""
-    comparison = ["agent", "regime", "hyperparameter", "game", "score_kind", *further_columns(table)]
-    return comparison, table.groupby([*comparison, "value", "seed"], sort=False).ngroup()
-
-
 def spelt_out(entries: Iterable[str]) -> str:
     """Such as `der 40M`, without the entries that are placeholders."""
     return " ".join(entry for entry in entries if entry not in PLACEHOLDERS)
 
 
-def _setting(agent: str, regime: str, hyperparameter: str, value: str, game: str) -> str:
-    """Such as `der 40M batch_size=4 in Pong`, without the parts that are placeholders."""
-    words = [agent, regime, f"{hyperparameter}={value}" * (hyperparameter != LONE[0]), f"in {game}" * (game != UNNAMED)]
-    return spelt_out(words) or "the runs"
+def _comparison(table: pd.DataFrame) -> list[str]:
+    """The columns that a comparison of values holds fixed."""
+    return ["agent", "regime", "hyperparameter", "game", "score_kind", *further_columns(table)]
+
+
+def _runs(table: pd.DataFrame) -> np.ndarray:
+    """A number for each row's run. Rows that follow one of their own run are not looked up again."""
+    columns = [*_comparison(table), "value", "seed"]
+    begins = np.arange(len(table)) == 0
+    for name in columns:
+        entries = table[name].to_numpy()
+        begins[1:] |= entries[1:] != entries[:-1]
+    return groups(table.loc[begins, columns])[begins.cumsum() - 1]
+
+
+def last_rows(table: pd.DataFrame) -> pd.DataFrame:
+    return table[table["iteration"] == table["iteration"].groupby(_runs(table)).transform("max")]
 
 
 def final_scores(table: pd.DataFrame) -> pd.DataFrame:
@@ -128,34 +156,43 @@ def final_scores(table: pd.DataFrame) -> pd.DataFrame:
     Loading has left out the incomplete runs of a user's logs, and has ended the others at the same iteration. A table
     that is taken as it is, such as the published one, may still have runs that stop early. They get a note.
     """
-    comparison, runs = _runs(table)
-    last = table[table["iteration"] == table["iteration"].groupby(runs.to_numpy()).transform("max")]
-    ends = last.groupby(comparison, sort=False)[["iteration", "step"]].transform("max")
-    complete = (last["iteration"] == ends["iteration"]) | last["hyperparameter"].isin(RUN_LENGTHS)
-    complete |= last["step"].eq(ends["step"]).fillna(False).astype(bool)
-    finals, early = last[complete], last[~complete]
-    if len(early):
-        names = early.groupby(["agent", "regime", "hyperparameter", "value", "game"]).size()
-        listed = some(f"{count} of {_setting(*key)}" for key, count in names.items())
-        note = f"{len(early):,} runs stop early and are left out: {listed}."
-        finals.attrs = table.attrs | {"notes": [*table.attrs.get("notes", []), note]}
-    return finals
+    last = last_rows(table)
+    ends = last.groupby(_comparison(table), sort=False)[["iteration", "step"]].transform("max")
+    complete = (last["iteration"] == ends["iteration"]) | last["step"].eq(ends["step"]).fillna(False).astype(bool)
+    for name in last.loc[~complete, "hyperparameter"].unique():
+        sweep = last["hyperparameter"] == name
+        if is_length(name, last.loc[sweep, "value"], last.loc[sweep, "step"]):
+            complete |= sweep
+    if complete.all():
+        return last
+    names = []
+    for key, runs in last[~complete].groupby(["agent", "regime", "hyperparameter", "value", "game"]).size().items():
+        agent, regime, hyperparameter, value, game = key
+        changes = [f"{name}={entry}" for name, entry in parameters_in(hyperparameter, value).items()]
+        where = "" if game == UNNAMED else f" in {game}"
+        names.append(f"{runs} of {spelt_out([agent, regime, *changes]) or 'the runs'}{where}")
+    return About.of(table).noting(Note(Kind.STOP_EARLY, names)).on(last[complete])
 
 
 def complete_runs(table: pd.DataFrame) -> pd.DataFrame:
     """The whole curves of the runs that have a final score."""
     table = table.reset_index(drop=True)
-    finals, runs = final_scores(table), _runs(table)[1]
-    whole = table[runs.isin(runs[finals.index])]
-    whole.attrs = finals.attrs
-    return whole
+    finals, runs = final_scores(table), _runs(table)
+    return About.of(finals).on(table[np.isin(runs, runs[finals.index])])
+
+
+def noun_for(table: pd.DataFrame, column: str = "game") -> str:
+    """What a reader calls an entry of a column. Outside Atari, a game is an environment."""
+    if column == "game" and not all(atari_name(game) or is_minatar(game) for game in table["game"].unique()):
+        return "environment"
+    return column
 
 
 def time_axis(rows: pd.DataFrame) -> tuple[pd.Series, str]:
     """What to plot scores against, and its name: frames for the value agents in Atari, as in their paper."""
     if rows["step"].isna().any():
         return rows["iteration"], "Iteration"
-    atari = all(map(atari_name, rows["game"].unique())) if "game" in rows else rows.attrs.get("atari")
+    atari = all(map(atari_name, rows["game"].unique())) if "game" in rows else About.of(rows).asked.get("atari")
     if atari and rows["agent"].isin(["der", "drq_eps"]).all():
         return rows["step"].astype(int) * 4, "Frames"
     return rows["step"].astype(int), "Agent steps"

@@ -119,7 +119,9 @@ class RunFolder:
                 return "done" if isinstance(error, NewerFormatError) else "damaged", None
         if self.locked("claim") or self.locked("train"):
             return "running", None
-        return "failed" if self.failure.exists() else "interrupted" if self.checkpoint.exists() else "waiting", None
+        if self.failure.exists():
+            return "failed", None
+        return "interrupted" if self.checkpoint.exists() else "waiting", None
 
     def set_aside_if_damaged(self) -> None:
         """Move a damaged run's files to a folder within its own, so that it can be trained again."""

@@ -65,7 +65,9 @@ class Session(Training):
                 self._finish()
 
     def __repr__(self) -> str:
-        stage = "finished" if self.folder.trained else f"continues from step {self.step:,}" if self.step else "new"
+        stage = f"continues from step {self.step:,}" if self.step else "new"
+        if self.folder.trained:
+            stage = "finished"
         return f"{self.folder.path.name} on {self.agent.hardware()['hardware']}: {stage}"
 
     @contextmanager

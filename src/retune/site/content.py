@@ -1,6 +1,5 @@
 """Everything that the site shows, as JSON: an index, and a part for each hyper-parameter and each game."""
 
-import json
 import math
 from typing import Any
 
@@ -8,25 +7,25 @@ import numpy as np
 import pandas as pd
 
 from retune.figures.curves import value_looks
-from retune.figures.style import joined, span, titled
-from retune.results import published, summary
+from retune.results import About, published, summary
 from retune.results.normalise import Reference, scale_for
 from retune.results.table import (
     LONE,
     final_scores,
     further_columns,
+    lower_is_better,
+    noun_for,
     ordered,
     score_axis,
     setting_order,
     splitting_columns,
     time_axis,
 )
-from retune.site.marks import rank_cells, texts, track
-from retune.stats import advise, rank_table, thc
+from retune.site.first_page import first_page, where
+from retune.site.marks import texts, track
 from retune.stats.bootstrap import METRICS
 from retune.stats.curves import aggregate_curves, game_curves
-from retune.stats.report import held_fixed
-from retune.stats.text import advice_reading, thc_reading
+from retune.tables.labels import joined, span
 
 _DASHES = {"-": "solid", "--": "dash", ":": "dot", "-.": "dashdot"}
 _CREDIT = {
@@ -37,32 +36,30 @@ _CREDIT = {
 
 
 def content(table: pd.DataFrame, reference: Reference = None, normalise: str = "auto") -> dict[str, Any]:
-    finals, split = final_scores(table), splitting_columns(table)
-    scale = scale_for(finals, reference, normalise)
-    names, games = ordered(table["hyperparameter"].unique()), ordered(table["game"].unique())
-    look = {
-        name: _looks(table.loc[table["hyperparameter"] == name, ["value", "is_default"]], at)
-        for at, name in enumerate(names)
-    }
+    finals, scale = final_scores(table), scale_for(table, reference, normalise)
+    about, keys = About.of(finals), ["agent", "regime", *splitting_columns(finals)]
+    names, games = ordered(finals["hyperparameter"].unique()), ordered(finals["game"].unique())
+    look = {name: _looks(finals[finals["hyperparameter"] == name], at) for at, name in enumerate(names)}
     overall = aggregate_curves(scale(table), list(METRICS), draws=1000)
-    per_game, aggregate = _panels(game_curves(table), "game", split, look), _panels(overall, "metric", split, look)
-    columns = ["game", "agent", "regime", *further_columns(table)]
-    reports = {
-        across: _report(finals, across, reference=reference, normalise=normalise)
-        for across in columns
-        if table[across].nunique() > 1 or across == "game"
-    }
+    direction = ". Lower is better" if lower_is_better(table) else ""
+    per_game = _panels(game_curves(table), "game", keys, look, direction)
+    aggregate = _panels(overall, "metric", keys, look, "")
+    columns = ["game", *(name for name in ("agent", "regime", *further_columns(table)) if finals[name].nunique() > 1)]
+    pages = [first_page(finals, across, keys, scale) for across in columns]
+    notes = about.noting(*About.of(overall).notes, scale.note).notes
     index = {
-        "source": table.attrs["source"],
-        "summary": summary(table, reference, normalise),
-        "credit": _CREDIT if table.attrs["source"] == published.SOURCE else None,
-        "notes": list(dict.fromkeys([*finals.attrs["notes"], *overall.attrs["notes"], scale.note])),
+        "source": about.source,
+        "summary": summary(table, scale),
+        "credit": _CREDIT if about.source == published.SOURCE else None,
+        "notes": [getattr(note, "in_full", note) for note in notes],
         "score": score_axis(table),
         "scale": scale.name,
+        "noun": noun_for(finals),
         "hyperparameters": names,
         "games": games,
         "metrics": list(METRICS),
-        "reports": [report for across, report in reports.items() if report["comparable"] or across == "game"],
+        "menus": {name: _menu(finals, name) for name in keys},
+        "reports": [page for page in pages if page["comparable"] or page["across"] == "game"],
     }
     parts: dict[str, Any] = {"index": index}
     for number, name in enumerate(names):
@@ -73,8 +70,11 @@ def content(table: pd.DataFrame, reference: Reference = None, normalise: str = "
     return parts
 
 
-def _setting(row: dict[str, Any], columns: list[str]) -> str:
-    return joined(columns, map(row.get, columns)) or "All runs"
+def _menu(finals: pd.DataFrame, column: str) -> dict[str, Any]:
+    """A column's entries in order, and the one to show first: a parameter's default."""
+    entries = [where({column: entry}, [column]).get(column) for entry in ordered(finals[column].unique())]
+    defaults = finals.loc[(finals["hyperparameter"] == column) & finals["is_default"], "value"]
+    return {"entries": list(filter(None, entries)), "first": defaults.iloc[0] if len(defaults) else None}
 
 
 def _numbers(values: Any) -> list[float | None]:
@@ -89,16 +89,17 @@ def _looks(sweep: pd.DataFrame, number: int) -> dict[str, dict[str, str]]:
     }
 
 
-def _panels(curves: pd.DataFrame, by: str, split: list[str], look: dict[str, Any]) -> list[dict[str, Any]]:
-    keys, panels = ["agent", "regime", *split, "hyperparameter", by], []
+def _panels(
+    curves: pd.DataFrame, by: str, keys: list[str], look: dict[str, Any], direction: str
+) -> list[dict[str, Any]]:
+    groups, panels = curves.groupby([*keys, "hyperparameter", by]).indices, []
     times, label = time_axis(curves)
     columns = {name: curves[name].to_numpy() for name in ("value", "is_default", "estimate", "low", "high", "seeds")}
     columns["x"] = times.to_numpy()
-    for key, rows in sorted(curves.groupby(keys).indices.items(), key=lambda group: setting_order(group[0])):
-        values, largest = columns["value"][rows], np.abs(columns["estimate"][rows]).max()
+    for (*setting, name, entry), rows in sorted(groups.items(), key=lambda group: setting_order(group[0])):
+        values = columns["value"][rows]
         series = [
-            _series({name: column[rows[values == value]] for name, column in columns.items()}, largest)
-            | look[key[-2]][value]
+            _series({name: column[rows[values == value]] for name, column in columns.items()}) | look[name][value]
             for value in ordered(values)
         ]
         ends = [np.array([one[name][-1] for name in ("estimate", "low", "high")], float).tolist() for one in series]
@@ -106,91 +107,28 @@ def _panels(curves: pd.DataFrame, by: str, split: list[str], look: dict[str, Any
         for one, (estimate, low, high) in zip(series, ends, strict=True):
             one["marks"] = mark("band", low, high) + mark("point", estimate)
         seeds = columns["seeds"][rows]
-        about = f"Final scores of {span(seeds, 'seed')}" + ", with 95% bootstrap intervals" * int(seeds.max() > 1)
-        named = {
-            "setting": _setting(dict(zip(keys, key, strict=True)), keys[:-2]),
-            "hyperparameter": key[-2],
-            by: key[-1],
-        }
-        panels.append(named | {"axis": label, "about": about, "series": series})
+        intervals = ", with 95% bootstrap intervals" if seeds.max() > 1 else ""
+        panels.append(
+            {
+                "setting": joined(keys, setting) or "All runs",
+                "hyperparameter": name,
+                by: entry,
+                "where": where(dict(zip(keys, setting, strict=True)), keys),
+                "axis": label,
+                "about": f"Final scores of {span(seeds, 'seed')}{intervals}{direction}",
+                "series": series,
+            }
+        )
     return panels
 
 
-def _series(curve: dict[str, np.ndarray], largest: float) -> dict[str, Any]:
+def _series(curve: dict[str, np.ndarray]) -> dict[str, Any]:
     value, default = curve["value"][0], bool(curve["is_default"].any())
     return {
         "value": value,
-        "name": value + " (default)" * (default and value != LONE[1]),
+        "name": f"{value} (default)" if default and value != LONE[1] else value,
         "default": default,
         "x": curve["x"].tolist(),
         "seeds": curve["seeds"].tolist(),
-        "texts": texts(curve["estimate"], curve["low"], curve["high"], largest),
+        "texts": texts(curve["estimate"], curve["low"], curve["high"]),
     } | {name: _numbers(curve[name]) for name in ("estimate", "low", "high")}
-
-
-def _report(finals: pd.DataFrame, across: str, **scale: Any) -> dict[str, Any]:
-    report, ranks = thc(finals, across, **scale), rank_table(finals, across, **scale)
-    fixed = held_fixed(report)
-    telling = [column for column in fixed if column in ("agent", "regime", *splitting_columns(finals))]
-    behind = dict(iter(ranks.groupby([*fixed, "hyperparameter"])))
-    rows = json.loads(report.to_json(orient="records", double_precision=6))
-    reading, shown = thc_reading(report), []
-    heads = list(reading.table.loc[:, "hyperparameter":])
-    for row, cells in zip(rows, reading.table[heads].to_numpy().tolist(), strict=True):
-        entry = {name: row[name] for name in report.columns[len(fixed) :]} | {
-            "setting": _setting(row, telling),
-            "cells": cells,
-        }
-        if (own := behind.get(tuple(row[column] for column in (*fixed, "hyperparameter")))) is not None:
-            settings, values = own[across].unique(), own["value"].unique()
-            grid = own["rank"].to_numpy().reshape(len(settings), len(values))
-            entry["ranks"] = {
-                "settings": [titled(across, name) or name for name in settings],
-                "values": list(values),
-                "grid": rank_cells(grid),
-            }
-        shown.append(entry)
-    for setting in {entry["setting"] for entry in shown if "ranks" in entry}:
-        _add_bars([entry for entry in shown if entry["setting"] == setting and "ranks" in entry], heads)
-    described = {"across": across, "guide": reading.below[0], "heads": heads, "rows": shown}
-    return described | {
-        "comparable": bool(report["thc"].notna().any()),
-        "advice": _advice(finals, across, rows, shown, **scale),
-    }
-
-
-def _add_bars(entries: list[dict[str, Any]], heads: list[str]) -> None:
-    """Each bar has the text of its cell in the table."""
-    numbers = pd.DataFrame(entries)[["cost", "cost_low", "cost_high", "thc", "noise_95"]].astype(float)
-    costs, scores = track([0, *numbers.iloc[:, :3].to_numpy().ravel()]), track([0, 1])
-    for entry, (cost, low, high, score, floor) in zip(entries, numbers.to_numpy().tolist(), strict=True):
-        cells = dict(zip(heads, entry["cells"], strict=True))
-        entry["bars"] = {
-            "cost": {"marks": costs("bar", 0, cost) + costs("whisker", low, high), "text": cells["cost"]},
-            "thc": {"marks": scores("bar", 0, score) + scores("tick", floor), "text": cells["THC"]},
-        }
-
-
-def _advice(
-    finals: pd.DataFrame, across: str, rows: list[dict[str, Any]], shown: list[dict[str, Any]], **scale: Any
-) -> dict[str, Any]:
-    """The verdicts that go with each of a THC report's settings. In a grid, many settings share theirs."""
-    if set(finals["hyperparameter"]) <= {LONE[0], across}:
-        return {"heads": [], "rows": [], "settings": [], "guide": ""}
-    advice = advise(finals, across, **scale)
-    reading, fixed = advice_reading(advice), held_fixed(advice)
-    table = reading.table.loc[:, "hyperparameter":"IQM"]
-    places = advice.groupby(fixed).indices
-    keys = {entry["setting"]: tuple(row[name] for name in fixed) for row, entry in zip(rows, shown, strict=True)}
-    return {
-        "heads": list(table),
-        "rows": [
-            {"cells": cells, "sentence": said}
-            for cells, said in zip(table.to_numpy().tolist(), advice["advice"], strict=True)
-        ],
-        "settings": [
-            [setting, np.asarray(places.get(key if len(key) > 1 else key[0], []), int).tolist()]
-            for setting, key in keys.items()
-        ],
-        "guide": " ".join(reading.below),
-    }

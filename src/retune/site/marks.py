@@ -8,6 +8,9 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
+from retune.tables.labels import significant
+
+_DIGITS = 4
 Mark = tuple[str, float, float]  # its kind, and the percentages of the track at which it starts and ends
 
 
@@ -23,13 +26,13 @@ def track(numbers: Iterable[float]) -> Callable[..., list[Mark]]:
     return mark
 
 
-def texts(estimates: np.ndarray, lows: np.ndarray, highs: np.ndarray, largest: float) -> list[str]:
-    """Each estimate with its interval, where it has one, with the decimals that give `largest` four digits."""
-    form = f"z,.{max(3 - math.floor(math.log10(largest)), 0) if largest > 0 else 0}f"
-    return [
-        f"{estimate:{form}}" + ("" if math.isnan(low) else f" ({low:{form}} to {high:{form}})")
-        for estimate, low, high in zip(estimates.tolist(), lows.tolist(), highs.tolist(), strict=True)
-    ]
+def texts(estimates: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> list[str]:
+    """Each estimate with its interval, where it has one. Every number has its own significant digits."""
+    said = []
+    for estimate, low, high in zip(estimates.tolist(), lows.tolist(), highs.tolist(), strict=True):
+        ends = "" if math.isnan(low) else f" ({significant(low, _DIGITS)} to {significant(high, _DIGITS)})"
+        said.append(significant(estimate, _DIGITS) + ends)
+    return said
 
 
 def rank_cells(ranks: np.ndarray) -> list[list[Any]]:

@@ -1,4 +1,4 @@
-"""For each hyper-parameter: keep the default, change it once, or tune it again in each setting?"""
+"""Which configuration to use and, for each hyper-parameter: keep the default, change it once, or retune it?"""
 
 import math
 from typing import Any
@@ -6,26 +6,48 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from retune.errors import DataError, some
+from retune.errors import DataError
+from retune.notes import Kind
+from retune.results.configurations import configurations
 from retune.results.normalise import Reference
-from retune.results.table import LONE
+from retune.results.table import LONE, ordered_groups
+from retune.spelling import number
+from retune.stats.arrays import IncomparableError
 from retune.stats.bootstrap import iqm
-from retune.stats.cube import Cube, IncomparableError, cube
-from retune.stats.gains import Gain, Gains, folds, gains, per_seed
+from retune.stats.failures import count_failures
+from retune.stats.gains import NO_GAIN, Gain, Gains, folds, packed, seeds_in
+from retune.stats.grid import Grid, price_of
 from retune.stats.study import Study
+from retune.stats.verdicts import contrast
+from retune.tables import advice as wording
+from retune.tables.advice import Advice, Winner
 
 MIN_GAIN = 0.02  # of normalised score: the smallest gain that is worth having
-VERDICTS = ["retune", "change", "unknown", "keep"]
+VERDICTS = ["retune", "change", "use", "unknown", "keep"]
+_RUNS_TO_KEEP = 8  # of each value. Fewer would miss one that fails in 30% of runs more than 7% of the time
+_USUAL_SEEDS = 5
+_STABLE = 3  # the most that a count of seeds may vary, within a standard error of what it rests on
 _NUMBERS = [
     "gain_once", "gain_retune", "gain_once_low", "gain_once_high", "gain_retune_low", "gain_retune_high",
     "iqm_default", "iqm_once", "iqm_retune",
 ]  # fmt: skip
 _COUNTS = ["settings", "seeds", "seeds_needed"]
-_WORDS = ["retune_in", "advice", "note"]
-_USUAL_SEEDS = 5
+_WORDS = ["retune_in", "advice", "note", "edge", "everywhere"]
+_CONFIGURATIONS = [
+    "everywhere", "best", "has_default", "gain", "gain_low", "gain_high", "retune", "retune_low", "retune_high",
+    "setting", "own", "return_default", "return_everywhere", "return_own",
+]  # fmt: skip
 
 
-def advise(
+def advise(table: pd.DataFrame, across: str = "game", **options: Any) -> pd.DataFrame:
+    """A verdict for each hyper-parameter and each combination of the columns that are held fixed.
+
+    It takes the options of `recommend`. docs/advice.md explains every column.
+    """
+    return recommend(table, across, **options).verdicts
+
+
+def recommend(
     table: pd.DataFrame,
     across: str = "game",
     *,
@@ -33,134 +55,208 @@ def advise(
     reference: Reference = None,
     normalise: str = "auto",
     seed: int = 0,
-) -> pd.DataFrame:
-    """A verdict for each hyper-parameter and each combination of the columns that are held fixed.
+) -> Advice:
+    """The configuration to use everywhere and each setting's own, with the verdicts of `advise`.
 
     across: the settings that one might retune in: `game`, `agent`, `regime` or a further column.
     min_gain: the smallest gain in normalised score that is worth having.
-
-    docs/advice.md explains every column.
     """
     if not min_gain > 0:
         raise DataError(f"min_gain: {min_gain} is impossible. It must be above 0.")
-    study, rows = Study(table, across, reference, normalise, over_grid=True), []
-    for key, runs in study.comparisons():
-        if key["hyperparameter"] != LONE[0]:
-            row = key | _advice(runs, study, min_gain, seed)
-            failing = [
-                table.attrs.get("fragile", {}).get(agent, {}).get(key["hyperparameter"])
-                for agent in runs["agent"].unique()
-            ]
-            rows.append(row | {"advice": " ".join([row["advice"], *filter(None, failing)])})
-    if not rows:
+    study = Study(table, across, reference, normalise, over_grid=True)
+    count_failures(study)
+    if study.across != "game":  # returns from different games have no common unit
+        study.rows["raw"] = study.rows["score"]
+    comparisons = [(key, runs) for key, runs in study.comparisons() if key["hyperparameter"] != LONE[0]]
+    if not comparisons:
         raise DataError(
             "No hyper-parameter varies in these runs, so there is nothing to advise on. `compare` ranks their agents."
         )
-    advice = pd.DataFrame(
-        rows, columns=[*study.fixed, "hyperparameter", "verdict", "default", "best", *_NUMBERS, *_COUNTS, *_WORDS]
+    verdicts = pd.DataFrame(
+        [key | _verdict(runs, study, min_gain, seed) for key, runs in comparisons],
+        columns=[*study.fixed, "hyperparameter", "verdict", "default", "best", *_NUMBERS, *_COUNTS, *_WORDS],
     )
-    advice = advice.astype(dict.fromkeys(_NUMBERS, float) | dict.fromkeys(_COUNTS, "Int64"))
-    advice = advice.fillna(dict.fromkeys(["default", "best", *_WORDS], ""))
-    order = advice.assign(
-        urgency=advice["verdict"].map(VERDICTS.index), gain=-advice[["gain_once", "gain_retune"]].max(axis=1)
+    verdicts["everywhere"], chosen = "", []
+    for key, runs in ordered_groups(pd.concat(runs for _, runs in comparisons), study.fixed):
+        fixed = dict(zip(study.fixed, key, strict=True))
+        own = [fixed | row for row in _configurations(runs, study, min_gain, seed)]
+        if own:
+            verdicts.loc[(verdicts[study.fixed] == pd.Series(fixed)).all(axis=1), "everywhere"] = own[0]["everywhere"]
+        chosen += own
+
+    asked = {"min_gain": min_gain, "grid": bool(study.others)}
+    asked["returns"] = "returns" if study.across == "game" else f"{study.scale.name}s"  # type: ignore[assignment]
+    whole = pd.DataFrame(chosen, columns=[*study.fixed, *_CONFIGURATIONS])
+    return Advice(study.described(whole, **asked), study.described(_most_urgent_first(verdicts, study.fixed), **asked))
+
+
+def _most_urgent_first(verdicts: pd.DataFrame, fixed: list[str]) -> pd.DataFrame:
+    words = dict.fromkeys(["default", "best", *_WORDS], "")
+    verdicts = verdicts.astype(dict.fromkeys(_NUMBERS, float) | dict.fromkeys(_COUNTS, "Int64")).fillna(words)
+    order = verdicts.assign(
+        urgency=verdicts["verdict"].map(VERDICTS.index), gain=-verdicts[["gain_once", "gain_retune"]].max(axis=1)
     )
-    advice = advice.loc[order.sort_values([*study.fixed, "urgency", "gain"]).index].reset_index(drop=True)
-    notes = [
-        *study.notes,
-        *[f"Each hyper-parameter's scores are averaged over the grid of the others ({some(study.averaged)})."]
-        * bool(study.averaged),
-    ]
-    advice.attrs = table.attrs | {
-        "notes": notes,
-        "across": study.across,
-        "min_gain": min_gain,
-        "scale": study.scale.name,
-    }
-    return advice
+    return verdicts.loc[order.sort_values([*fixed, "urgency", "gain"]).index].reset_index(drop=True)
 
 
-def _clear(gain: Gain, min_gain: float) -> bool:
-    """Clearly above zero, and worth having."""
-    return bool(gain.low > 0 and gain.estimate >= min_gain)
-
-
-def verdict_of(found: Gains, min_gain: float) -> str:
-    if _clear(found.retune, min_gain):
+def verdict_of(found: Gains, min_gain: float, runs: int, *, has_default: bool = True) -> str:
+    """runs: the fewest that a value has, in all the settings together."""
+    if found.retune.clear(min_gain):
         return "retune"
-    if _clear(found.once, min_gain):
-        return "change"
-    return "unknown" if found.retune.high >= min_gain or found.once.high >= min_gain else "keep"
+    if found.once.clear(min_gain):
+        return "change" if has_default else "use"
+    if found.retune.high < min_gain and found.once.high < min_gain and runs >= _RUNS_TO_KEEP:
+        return "keep"
+    return "unknown"
 
 
-def seeds_needed(found: Gains, seeds: int, min_gain: float) -> int:
-    """About how many would shrink each open interval to one side: clear of zero, or below what is worth having."""
-    factors = [
-        (gain.estimate - gain.low)
-        / max(gain.estimate if gain.estimate >= min_gain else min_gain - max(gain.estimate, 0), min_gain / 2)
-        for gain in (found.once, found.retune)
-        if gain.high >= min_gain
-    ]
-    return max(int(float(f"{math.ceil(seeds * max(factors) ** 2):.2g}")), seeds + 1)
+def seeds_needed(found: Gains, seeds: int, min_gain: float) -> int | None:
+    """About how many would move each open interval to one side, or None if that depends too much on these seeds."""
+
+    def needed(gain: Gain, off_by: float) -> float:
+        target = max(gain.estimate + off_by * gain.error, min_gain)
+        error = gain.error * (1 - off_by / math.sqrt(2 * gain.freedom))
+        return seeds * (3 * error / target) ** 2
+
+    undecided = [gain for gain in (found.once, found.retune) if gain.high >= min_gain]
+    most, likely, least = (max(needed(gain, off_by) for gain in undecided) for off_by in (-1, 0, 1))
+    if most > _STABLE * max(least, seeds + 1):
+        return None
+    return max(int(float(f"{math.ceil(likely):.1g}")), seeds + 1)
 
 
-def _advice(runs: pd.DataFrame, study: Study, min_gain: float, seed: int) -> dict[str, Any]:
-    # One setting has nothing to retune for, but its default may still be worth changing.
-    alone = runs[study.across].nunique() == 1
+def _open(runs: pd.DataFrame, study: Study, min_gain: float) -> Grid:
+    """One setting has nothing to retune for, but its default may still be worth changing."""
+    return Grid.of(runs, study, min_gain, least_settings=min(runs[study.across].nunique(), 2))
+
+
+def _verdict(runs: pd.DataFrame, study: Study, min_gain: float, seed: int) -> dict[str, Any]:
     try:
-        compared = cube(runs, study.across, study.averaged, least_settings=1 if alone else 2)
-    except IncomparableError as reason:
-        needed = _USUAL_SEEDS if "one seed" in str(reason) else None
-        advice = f"These runs cannot tell: {reason}." + f" Run about {needed} seeds." * bool(needed)
-        return {"verdict": "unknown", "seeds_needed": needed, "advice": advice, "note": f"not comparable: {reason}"}
-    scores = per_seed(compared.scores)
-    found, means = gains(scores, compared.defaults, seed), np.nanmean(scores, -1)
-    verdict, best = verdict_of(found, min_gain), compared.values[int(means.mean(0).argmax())]
-    default = (
-        "" if compared.defaults is None else ", ".join(compared.values[at] for at in dict.fromkeys(compared.defaults))
-    )
-    needed = seeds_needed(found, compared.seeds, min_gain) if verdict == "unknown" else None
-    winners = _winners(compared, found, means, best, min_gain) if verdict == "retune" else []
-    once, where = f"from {default} to {best}, which gains {found.once.estimate:.2g}", f"each {study.across}"
-    sentences = {
-        "retune": f"Tune it again in {where}, which gains {found.retune.estimate:.2g} over using {best} everywhere. "
-        f"Use {some(winners, 4)}."
-        + f" Most of all, change the default {once}."
-        * _clear(found.once, max(min_gain, found.retune.estimate)),
-        "change": f"Change it once, {once}. Retuning in {where} adds nothing clear.",
-        "keep": f"Keep the default, {default}." if default else f"Use {best} everywhere.",
-        "unknown": f"These runs cannot tell. About {needed} seeds would. So far {best} is best.",
+        grid = _open(runs, study, min_gain)
+    except IncomparableError as error:
+        seeds = _USUAL_SEEDS if error.note.kind is Kind.ONE_SEED else None
+        advice = wording.incomparable(error.note, seeds)
+        return {"verdict": "unknown", "seeds_needed": seeds, "advice": advice, "note": error.note}
+    found, (line, best), array = grid.gains(seed), grid.best(), grid.array
+    if len(array.settings) == 1:
+        found = found._replace(retune=NO_GAIN)
+    fewest_runs = int(seeds_in(array.scores).sum((0, 2)).min())
+    verdict = verdict_of(found, min_gain, fewest_runs, has_default=grid.defaults is not None)
+    if verdict in ("change", "use") and not grid.ran_everywhere(line, best):
+        verdict = "unknown"
+
+    needed = None
+    if verdict == "unknown" and len(array.settings) > 1:
+        if found.once.high < min_gain and found.retune.high < min_gain:
+            needed = math.ceil(_RUNS_TO_KEEP * array.seeds / fewest_runs)
+        elif not found.once.clear(min_gain):
+            needed = seeds_needed(found, array.seeds, min_gain)
+    defaults = [] if grid.defaults is None else [grid.values[at] for at in dict.fromkeys(grid.defaults)]
+    winners = _winners(grid, (line, best), found, min_gain) if verdict == "retune" else []
+    row = {
+        "verdict": verdict,
+        "default": ", ".join(defaults),
+        "best": grid.values[best],
+        **found.once.columns("gain_once"),
+        **found.retune.columns("gain_retune"),
+        **_iqms(grid),
+        "settings": len(array.settings),
+        "seeds": array.seeds,
+        "seeds_needed": needed,
+        "retune_in": "; ".join(map(str, winners)),
+        "note": "; ".join(array.notes),
+        "edge": "" if verdict == "keep" else _edge(grid.values, best, least=2 if verdict in ("change", "use") else 3),
     }
-    if alone:
-        verdict, needed = "change" if verdict == "change" else "unknown", None
-        found = found._replace(retune=Gain(np.nan, np.nan, np.nan))
-        sentences["change"] = f"Change it {once} in the one {study.across} here."
-        sentences["unknown"] = f"These runs have only one {study.across}, so they cannot tell. So far {best} is best."
-    numbers = found.once.estimate, found.retune.estimate, *found.once[1:], *found.retune[1:], *_iqms(compared, scores)
-    return (
-        {"verdict": verdict, "default": default, "best": best}
-        | dict(zip(_NUMBERS, numbers, strict=True))
-        | dict(zip(_COUNTS, (len(compared.settings), compared.seeds, needed), strict=True))
-        | dict(zip(_WORDS, ("; ".join(winners), sentences[verdict], "; ".join(compared.notes)), strict=True))
-    )
+    others = [setting for setting in array.settings if setting not in [winner.setting for winner in winners]]
+    return row | {"advice": wording.sentence(row, winners, others, study.about.asked["noun"], min_gain)}
 
 
-def _winners(compared: Cube, found: Gains, means: np.ndarray, best: str, min_gain: float) -> list[str]:
+def _edge(values: list[str], best: int, least: int) -> str:
+    """Whether the best is the lowest or the highest of at least so many numbers. Nothing lies below 0."""
+    numbers = [at for at, value in enumerate(values) if number(value) is not None]
+    if len(numbers) < least or values[best] == "0":
+        return ""
+    return {numbers[0]: "lowest", numbers[-1]: "highest"}.get(best, "")
+
+
+def _winners(grid: Grid, shared: tuple[int, int], found: Gains, min_gain: float) -> list[Winner]:
     """The settings that clearly gain from a value of their own, most first. If none does alone, those that seem to."""
-    gain, low = found.by_setting.T
-    own = [compared.values[at] for at in means.argmax(1)]
-    others = [at for at in np.argsort(-gain, kind="stable") if own[at] != best]
-    named = (
-        [at for at in others if low[at] > 0 and gain[at] >= min_gain] or [at for at in others if gain[at] > 0] or others
-    )
-    return [f"{own[at]} in {compared.settings[at]}" for at in named]
+    scores = grid.scores
+    clear, possible = list[Winner](), list[Winner]()
+    for at in np.argsort(-found.by_setting, kind="stable").tolist():
+        line, value = grid.best(at)
+        if value == shared[1]:
+            continue
+        rival = (line, shared[1]) if grid.positions[line, shared[1]] >= 0 else shared
+        own, theirs = scores[at, line, value], scores[at, *rival]
+        if grid.array.same_seeds and (np.isnan(own) == np.isnan(theirs)).all():
+            lead = contrast([(own - theirs)[~np.isnan(own)]], [1])
+        else:
+            lead = contrast([own[~np.isnan(own)], theirs[~np.isnan(theirs)]], [1, -1])
+        returns = grid.mean_return(at, line, value), grid.mean_return(at, *rival)
+        winner = Winner(grid.array.settings[at], grid.values[value], *returns)
+        if found.by_setting[at] > 0 or not possible:
+            possible.append(winner)
+        if lead.low > 0 and lead.mean >= min_gain:
+            clear.append(winner)
+    return clear or possible
 
 
-def _iqms(compared: Cube, scores: np.ndarray) -> list[float]:
+def _iqms(grid: Grid) -> dict[str, float]:
     """The IQM of the held-out runs under the default, the best shared value and each setting's own."""
-    others, _ = folds(scores)
-    counts = np.maximum((~np.isnan(compared.scores)).sum(-1, keepdims=True), 1)
-    runs = np.take_along_axis(compared.scores, np.arange(len(others)) % counts, -1)  # [settings, values, games, folds]
+    others, _ = folds(packed(grid.scores))
+    merit = np.nan_to_num(others - grid.price, nan=-np.inf).reshape(*others.shape[:2], -1)  # [folds, settings, O × V]
+    shared = merit.mean(1, keepdims=True).argmax(-1)
+    choices = {"iqm_once": shared, "iqm_retune": merit.argmax(-1)}
+    if grid.defaults is not None:
+        choices["iqm_default"] = shared - shared % len(grid.values) + grid.defaults
+    runs = packed(grid.array.scores)
+    runs = np.take_along_axis(runs, np.arange(len(others)) % seeds_in(runs)[..., None], -1)
     fold, setting = np.indices(others.shape[:2])
-    choices = [compared.defaults, others.mean(1, keepdims=True).argmax(-1), others.argmax(-1)]
-    held_out = [None if choice is None else runs[setting, choice, :, fold] for choice in choices]
-    return [np.nan if own is None else float(iqm(own[~np.isnan(own)])) for own in held_out]
+    iqms = {}
+    for name, choice in choices.items():
+        if ((positions := grid.positions.ravel()[choice]) >= 0).all():
+            iqms[name] = float(iqm(runs[setting, positions, :, fold].ravel()))
+    return iqms
+
+
+def _configurations(runs: pd.DataFrame, study: Study, min_gain: float, seed: int) -> list[dict[str, Any]]:
+    """Whole configurations are compared as the values of one hyper-parameter are."""
+    found = configurations(runs, study.others, study.about.held, study.across)
+    names = np.array([found.described(number) for number in range(len(found.parameters))])
+    rows = found.rows.assign(value=names[found.rows["configuration"]], **dict.fromkeys(study.others, ""))
+    rows["is_default"] = rows["value"] == "default"
+    try:
+        grid = _open(found.without_surplus(rows), study, min_gain)
+    except IncomparableError:
+        return []
+    numbers = {name: number for number, name in enumerate(names)}
+    grid = grid.priced(price_of(np.array([[found.count_changes(numbers[name]) for name in grid.values]]), min_gain))
+    gains, (_, best) = grid.gains(seed), grid.best()
+    default = None if grid.defaults is None else int(grid.defaults[0])
+    advised = best
+    if default is not None and not (gains.once.clear(min_gain) and grid.ran_everywhere(0, best)):
+        advised = default
+    winners = []
+    if gains.retune.clear(min_gain):
+        differences = [found.count_differences(numbers[name], numbers[grid.values[advised]]) for name in grid.values]
+        winners = _winners(grid.priced(price_of(np.array([differences]), min_gain)), (0, advised), gains, min_gain)
+    own = {winner.setting: winner for winner in winners}
+    overall = {
+        "everywhere": grid.values[advised],
+        "best": grid.values[best],
+        "has_default": default is not None,
+        **(NO_GAIN if default is None else gains.once).columns("gain"),
+        **gains.retune.columns("retune"),
+    }
+    return [
+        overall
+        | {
+            "setting": setting,
+            "own": own[setting].value if setting in own else "",
+            "return_default": np.nan if default is None else grid.mean_return(at, 0, default),
+            "return_everywhere": grid.mean_return(at, 0, advised),
+            "return_own": own[setting].own_return if setting in own else np.nan,
+        }
+        for at, setting in enumerate(grid.array.settings)
+    ]

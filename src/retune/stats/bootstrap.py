@@ -71,9 +71,9 @@ def estimates(scores: np.ndarray, metric: str = "IQM", draws: int = 2000, seed: 
     for members in alike.values():
         present = ~np.isnan(cells[members[0]])
         counts, size = present.sum(1)[present.any(1)], present.sum()
-        for some in (
-            np.array_split(members, min(len(members) * size * draws // _AT_ONCE + 1, len(members))) if size else ()
-        ):
+        if not size:
+            continue
+        for some in np.array_split(members, min(len(members) * size * draws // _AT_ONCE + 1, len(members))):
             pooled = cells[some][:, present]
             result[0, some] = METRICS[metric](pooled, np.ones((size, 1), int), counts)[:, 0]
             if size > len(counts) and draws:

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from retune.games import atari_name
+from retune.results.model import About
 from retune.results.table import complete_runs, further_columns, one_kind
 from retune.stats import bootstrap
 from retune.stats.aggregates import shared_games
-from retune.stats.cube import as_array
+from retune.stats.arrays import as_array
 
 
 def _sweep_keys(table: pd.DataFrame) -> list[str]:
@@ -26,14 +27,13 @@ def game_curves(table: pd.DataFrame) -> pd.DataFrame:
     scores = np.full((len(curves), curves["seeds"].max()), np.nan)
     scores[cells.ngroup(), cells.cumcount()] = rows["score"]
     curves["estimate"], curves["low"], curves["high"] = bootstrap.mean_estimates(scores)
-    curves.attrs = table.attrs
-    return curves
+    return About.of(table).on(curves)
 
 
 def aggregate_curves(normalised: pd.DataFrame, metrics: Sequence[str] = ("IQM",), draws: int = 2000) -> pd.DataFrame:
     """Each value's metrics over the games, at each iteration that all of those games reached."""
     normalised = complete_runs(normalised)
-    keys, parts, notes = _sweep_keys(normalised), [], list(normalised.attrs.get("notes", []))
+    keys, parts, notes = _sweep_keys(normalised), [], list[str]()
     for key, sweep in normalised.groupby(keys):
         for value, rows in shared_games(sweep, notes).groupby("value"):
             scores, (iterations, games) = as_array(rows, ["iteration", "game"])
@@ -53,5 +53,5 @@ def aggregate_curves(normalised: pd.DataFrame, metrics: Sequence[str] = ("IQM",)
                 parts.append(pd.DataFrame(described | {"metric": metric} | numbers)[seeds > 0])
     columns = [*keys, "value", "is_default", "iteration", "step", "games", "seeds", "metric", "estimate", "low", "high"]
     curves = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=columns)
-    curves.attrs = normalised.attrs | {"notes": notes, "atari": all(map(atari_name, normalised["game"].unique()))}
-    return curves
+    atari = all(map(atari_name, normalised["game"].unique()))
+    return About.of(normalised).noting(*notes, atari=atari).on(curves)

@@ -1,19 +1,24 @@
 """What is lost by tuning on a few games and seeds, and how to spend a budget of runs."""
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from functools import cache, partial
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from retune.errors import DataError, some
+from retune.notes import Kind, note_on
 from retune.results.normalise import Reference
 from retune.results.table import spelt_as
 from retune.stats.advice import MIN_GAIN
-from retune.stats.cube import Cube, IncomparableError, cube
-from retune.stats.gains import choose, folds, per_seed
+from retune.stats.arrays import IncomparableError
+from retune.stats.failures import count_failures
+from retune.stats.gains import Gain, choose, folds, packed
+from retune.stats.grid import Grid
 from retune.stats.study import Study
 
 DRAWS = 1000
@@ -25,17 +30,29 @@ _SHUFFLES = 99
 
 @dataclass(frozen=True)
 class Sweep:
-    """One hyper-parameter's scores, [games, values, seeds], on the seeds that every cell has."""
+    """One hyper-parameter's scores with the others as advised, on as many seeds as every cell has."""
 
     key: dict[str, str]
-    compared: Cube
-    scores: np.ndarray
+    grid: Grid
+    scores: np.ndarray  # [games, values, seeds]
+    untuned: float  # the default's score or, with no default, that of a value drawn at random
+
+    @classmethod
+    def of(cls, key: dict[str, str], grid: Grid) -> Self:
+        line = grid.best()[0]
+        scores = packed(grid.scores[:, line])[..., : grid.array.seeds]
+        means = scores.mean(-1)
+        untuned = np.nanmean(means if grid.defaults is None else means[np.arange(len(means)), grid.defaults])
+        return cls(key, grid, scores[:, grid.positions[line] >= 0], float(untuned))
 
     @property
-    def untuned(self) -> float:
-        """The default's score, or with no default, that of a value drawn at random."""
-        means, defaults = self.scores.mean(-1), self.compared.defaults
-        return float(means.mean() if defaults is None else means[np.arange(len(means)), defaults].mean())
+    def games(self) -> list[str]:
+        return self.grid.array.settings
+
+    def full_gain(self, seed: int) -> Gain:
+        """Of tuning on all games and all seeds but one."""
+        found = self.grid.gains(seed)
+        return found.over_random if self.grid.defaults is None else found.once
 
 
 def tuned(scores: np.ndarray, games: int | Sequence[int], seeds: int, seed: int = 0) -> float:
@@ -54,30 +71,32 @@ def tuned(scores: np.ndarray, games: int | Sequence[int], seeds: int, seed: int 
     return float((choose(merit) * scores.mean(0).T[test]).sum(-1).mean())
 
 
-def _sweeps(study: Study) -> Iterator[Sweep]:
+def _open(table: pd.DataFrame, reference: Reference, normalise: str) -> tuple[Study, list[Sweep]]:
+    study, sweeps = Study(table, "game", reference, normalise, over_grid=True), []
+    count_failures(study)
     for key, rows in study.comparisons():
         with suppress(IncomparableError):
-            compared = cube(rows, "game", study.averaged)
-            yield Sweep(key, compared, per_seed(compared.scores)[..., : compared.seeds])
-
-
-def _open(table: pd.DataFrame, reference: Reference, normalise: str) -> tuple[Study, list[Sweep]]:
-    study = Study(table, "game", reference, normalise, over_grid=True)
-    if not (sweeps := list(_sweeps(study))):
-        raise DataError("This needs a hyper-parameter with two values, each with two seeds in two games.")
+            sweeps.append(Sweep.of(key, Grid.of(rows, study, MIN_GAIN)))
+    if not sweeps:
+        raise DataError("This needs a hyper-parameter with two values, each with two seeds in two environments.")
     return study, sweeps
 
 
-def _trials(sweep: Sweep, named: Sequence[int] | None, seed: int) -> list[dict[str, Any]]:
+def _sizes(most: int) -> list[int]:
+    return [*(size for size in _SIZES if size < most), most]
+
+
+def _trials(sweep: Sweep, named: Sequence[int], seed: int) -> list[dict[str, Any]]:
     count, values, slots = sweep.scores.shape
-    thorough, rows = tuned(sweep.scores, count, slots - 1, seed), []
-    for games in [named] if named else [*(size for size in _SIZES if size < count), count]:
-        for seeds in [*(size for size in _SIZES if size < slots - 1), slots - 1]:
-            score, size = tuned(sweep.scores, games, seeds, seed), games if isinstance(games, int) else len(games)
-            trial = {"games": size, "seeds": seeds, "runs": size * seeds * values}
-            rows.append(sweep.key | trial | {"loss": thorough - score, "gain": score - sweep.untuned})
-            rows[-1] |= {"loss_random": thorough - tuned(sweep.scores, size, seeds, seed)} if named else {}
-    return rows
+    thorough, trials = tuned(sweep.scores, count, slots - 1, seed), []
+    for games, seeds in itertools.product([len(named)] if named else _sizes(count), _sizes(slots - 1)):
+        score = tuned(sweep.scores, named or games, seeds, seed)
+        trial: dict[str, Any] = {"games": games, "seeds": seeds, "runs": games * seeds * values}
+        trial |= {"loss": thorough - score, "gain": score - sweep.untuned}
+        if named:
+            trial["loss_random"] = thorough - tuned(sweep.scores, games, seeds, seed)
+        trials.append(sweep.key | trial)
+    return trials
 
 
 def tuning_loss(
@@ -100,16 +119,14 @@ def tuning_loss(
         raise DataError(f"game: these results have no {some(unknown)}. They have {some(sorted(present), 30)}.")
     names = list(dict.fromkeys(str(spelt_as("game", game, present)) for game in games or []))
     for sweep in sweeps:
-        if set(names) <= set(sweep.compared.settings):
-            rows += _trials(sweep, [sweep.compared.settings.index(name) for name in names], seed)
+        if set(names) <= set(sweep.games):
+            rows += _trials(sweep, [sweep.games.index(name) for name in names], seed)
         else:
             lacking.append(sweep.key["hyperparameter"])
     if not rows:
         raise DataError(f"No hyper-parameter has two seeds of every value in {some(names)}.")
-    losses = pd.DataFrame(rows)
-    notes = [*study.notes, *[f"Left out, for lack of runs in those games: {some(lacking)}."] * bool(lacking)]
-    losses.attrs = table.attrs | {"notes": notes, "named": names}
-    return losses
+    study.notes += note_on(Kind.LACKS_GAMES, lacking)
+    return study.described(pd.DataFrame(rows), named=names)
 
 
 def telling_games(sweeps: Sequence[np.ndarray], size: int, seed: int = 0) -> list[int] | None:
@@ -124,7 +141,7 @@ def telling_games(sweeps: Sequence[np.ndarray], size: int, seed: int = 0) -> lis
         return None
     values, seeds = max(scores.shape[1] for scores in sweeps), min(scores.shape[2] for scores in sweeps)
     alike = [np.pad(s[..., :seeds], [(0, 0), (0, values - s.shape[1]), (0, 0)], "edge") for s in sweeps]
-    others, held_out = folds(np.stack(alike))
+    others, held_out = (np.moveaxis(part, 0, 1) for part in folds(np.stack(alike)))
     truth, rng, count = held_out.mean(2), np.random.default_rng(seed), len(sweeps)
 
     def left_out_score(merits: np.ndarray) -> float:
@@ -167,32 +184,37 @@ def budget(
 ) -> pd.DataFrame:
     """How to spend so many runs on a like agent: which hyper-parameters to try first, on how many games and seeds.
 
-    Each further spend is the one that gains most for each run, as long as it gains a quarter of `min_gain`, and a
-    hyper-parameter is only taken up for all of `min_gain`. `tune_on` names games only where they beat random ones.
+    A hyper-parameter is taken up only if tuning it clearly gains `min_gain`, allowing for how many there are to try.
+    Each further spend is the one that gains most for each run, as long as it gains a quarter of `min_gain`.
+    `tune_on` names games only where they beat random ones.
     """
     study, sweeps = _open(table, reference, normalise)
     plans = []
-    for setting in dict.fromkeys(tuple(sweep.key[name] for name in study.fixed) for sweep in sweeps):
-        own = [sweep for sweep in sweeps if tuple(sweep.key[name] for name in study.fixed) == setting]
-        plan = _spend([trial for sweep in own for trial in _trials(sweep, None, seed)], runs, min_gain)
-        games = max((sweep.compared.settings for sweep in own), key=len)
-        alike = [sweep.scores for sweep in own if sweep.compared.settings == games]
-        telling = {size: telling_games(alike, size, seed) for size in {trial["games"] for trial in plan}}
-        for trial in plan:
-            chosen = telling[trial["games"]]
-            plans.append(
-                trial
-                | {
-                    "tune_on": ", ".join(games[at] for at in chosen)
-                    if chosen
-                    else "all"
-                    if trial["games"] == len(games)
-                    else "any"
-                }
-            )
-    result = pd.DataFrame(plans, columns=[*study.fixed, "hyperparameter", "games", "seeds", "runs", "gain", "tune_on"])
-    result.attrs = table.attrs | {"notes": study.notes, "budget": runs, "min_gain": min_gain}
-    return result
+    for _, group in itertools.groupby(sweeps, lambda sweep: [sweep.key[name] for name in study.fixed]):
+        own = list(group)
+        games = max((sweep.games for sweep in own), key=len)
+        alike = [sweep.scores for sweep in own if sweep.games == games]
+        telling = cache(partial(telling_games, alike, seed=seed))
+        for trial in _spend(_worthwhile(own, seed), runs, min_gain):
+            if chosen := telling(trial["games"]):
+                tune_on = ", ".join(games[at] for at in chosen)
+            else:
+                tune_on = "all" if trial["games"] == len(games) else "any"
+            plans.append(trial | {"tune_on": tune_on})
+    columns = [*study.fixed, "hyperparameter", "games", "seeds", "runs", "gain", "gain_low", "gain_high", "tune_on"]
+    return study.described(pd.DataFrame(plans, columns=columns), budget=runs, min_gain=min_gain)
+
+
+def _worthwhile(sweeps: list[Sweep], seed: int) -> list[dict[str, Any]]:
+    """The trials of the hyper-parameters that clearly gain, with Bonferroni's correction."""
+    trials = []
+    for sweep in sweeps:
+        gain = sweep.full_gain(seed)
+        if gain.estimate > gain.radius(1 - 0.05 / len(sweeps)):
+            for trial in _trials(sweep, [], seed):
+                ends = {"gain_low": trial["gain"] - gain.radius(), "gain_high": trial["gain"] + gain.radius()}
+                trials.append(trial | ends)
+    return trials
 
 
 def _spend(trials: list[dict[str, Any]], runs: int, min_gain: float) -> list[dict[str, Any]]:

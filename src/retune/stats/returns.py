@@ -4,11 +4,9 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
-from retune.games import game_title
-from retune.stats.aggregates import rliable_estimates
-from retune.stats.reading import Reading, interval, show
+from retune.stats import bootstrap
+from retune.tables.returns import CONTROL
 
 # Duarte et al. (2024), Figure 3: the median of all test games, and the better agent's mean and deviation.
 PAPER = {
@@ -23,7 +21,6 @@ PAPER = {
     ("Seaquest", "DTDA (8H)"): (54_735, 57_971, 14_456),
 }
 PAPER_P = {"Breakout": "0.10", "SpaceInvaders": "0.87", "Seaquest": "significant"}
-CONTROL = "TDA (1H)"  # ours, and so no part of the paper's tests
 
 
 def summarise(games: pd.DataFrame) -> pd.DataFrame:
@@ -39,7 +36,7 @@ def summarise(games: pd.DataFrame) -> pd.DataFrame:
         for agent, own in agents:
             seeds = own.groupby("seed")["score"].agg(["mean", "std"])
             better = seeds.loc[seeds["mean"].idxmax()]
-            over_seeds = rliable_estimates(seeds["mean"].to_numpy()[None])[:, 1]
+            over_seeds = bootstrap.estimates(seeds["mean"].to_numpy()[None], "Mean")
             paper = (*PAPER.get((game, agent), (np.nan,) * 3), PAPER_P.get(game, ""))
             scores = own["score"].median(), *better, *over_seeds, blind.get((game, agent), np.nan)
             rows.append((game, agent, len(seeds), len(own), *scores, *p_values, *paper))
@@ -60,38 +57,9 @@ def summarise(games: pd.DataFrame) -> pd.DataFrame:
 
 
 def _p_values(groups: list[np.ndarray]) -> tuple[float, float]:
+    from scipy import stats  # takes most of a second to load
+
     if len(groups) < 2 or np.ptp(np.concatenate(groups)) == 0:
         return np.nan, np.nan
     with warnings.catch_warnings(action="ignore"):  # about groups whose games all score the same
         return stats.f_oneway(*groups).pvalue, stats.kruskal(*groups).pvalue
-
-
-def returns_reading(summary: pd.DataFrame) -> Reading:
-    """One seed of each agent says nothing about their methods, so it gets no test and no word on the paper's."""
-    mean = "{:,.1f}" if summary["better_mean"].abs().min() < 20 else "{:,.0f}"
-    cells = {
-        "Median": show(summary, mean, "median"),
-        "Paper's median": show(summary, "{:,.0f}", "paper_median"),
-        "Best seed": show(summary, f"{mean} ± {mean}", "better_mean", "better_std"),
-        "Paper's best": show(summary, "{:,.0f} ± {:,.0f}", "paper_mean", "paper_std"),
-    }
-    if summary["paper_median"].isna().all():
-        del cells["Paper's median"], cells["Paper's best"]
-    if summary["seed_low"].notna().any():
-        cells["Mean, 95% over seeds"] = interval(summary, "seed_mean", "seed_low", "seed_high", form=mean)
-    if summary["blind_mean"].notna().any():
-        cells["Blind"] = show(summary, mean, "blind_mean")
-    tested = summary[summary.groupby("game")["seeds"].transform("min") > 1].dropna(subset="anova_p")
-    tests = [
-        f"{game_title(row.game)}: ANOVA p = {row.anova_p:.2g} and Kruskal-Wallis p = {row.kruskal_p:.2g}"
-        + f" (the paper: {row.paper_p})" * bool(row.paper_p)
-        + "."
-        for row in tested.drop_duplicates("game").itertuples()
-    ]
-    answers = [*tests, "These tests treat games as independent, as the paper does."] if tests else []
-    if tests and CONTROL in set(summary["agent"]):
-        answers.append(f"They leave out {CONTROL}, which is our control.")
-    if summary["seeds"].min() == 1:
-        answers.append("With one seed, an agent cannot be ranked against another.")
-    table = summary[["game", "agent"]].rename(columns=str.capitalize).assign(**cells)
-    return Reading("What do the agents score in their test games?", table, answers=answers)

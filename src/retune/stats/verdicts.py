@@ -49,3 +49,21 @@ def below(estimate: Estimate, limit: float) -> Verdict:
     if estimate.high < limit:
         return Verdict.HOLDS
     return Verdict.DOES_NOT_HOLD if estimate.low > limit else Verdict.UNDECIDED
+
+
+def all_above_zero(margins: ArrayLike, without_each_seed: ArrayLike) -> Verdict:
+    """Is each case's margin above zero? Its standard error is the jackknife's.
+
+    without_each_seed: [seeds, cases], the margins again with one seed at a time left out.
+    One case that is clearly below zero refutes the whole, so that test allows for the number of cases.
+    """
+    found, again = np.asarray(margins, float), np.asarray(without_each_seed, float)
+    seeds = len(again)
+    if seeds < 2:
+        return Verdict.UNDECIDED
+    errors = np.sqrt((seeds - 1) * again.var(0))
+    if (found > stdtrit(seeds - 1, 0.975) * errors).all():
+        return Verdict.HOLDS
+    if (found < -stdtrit(seeds - 1, 1 - 0.025 / len(found)) * errors).any():
+        return Verdict.DOES_NOT_HOLD
+    return Verdict.UNDECIDED

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from retune.errors import ConfigError, nearest
+from retune.errors import ConfigError, did_you_mean
 from retune.games import ATARI_100K
 from retune.spelling import fold
 from retune.sweeps.notebook import TrainingNotebook, find_notebook
@@ -131,7 +131,7 @@ def _known(key: str, keys: Iterable[str]) -> str:
     """The name that a key stands for. The file's keys have lost their case, and a user's parameter may have some."""
     names = {name.casefold(): name for name in keys}
     if key.casefold() not in names:
-        raise ConfigError(f"{key}: unknown. Did you mean {nearest(key, names.values())}?")
+        raise ConfigError(f"{key}: unknown.{did_you_mean(key, names.values())}")
     return names[key.casefold()]
 
 

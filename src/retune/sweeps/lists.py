@@ -33,7 +33,8 @@ def expected_runs(runs_dir: Path, notes: list[str], *, with_their_notes: bool = 
     for path in sorted(runs_dir.glob("sweeps/[!.]*.json")):
         try:
             names.update((listed := SweepList.read(path)).runs)
-            notes += [listed.note] * (with_their_notes and listed.note not in ("", *notes))
+            if with_their_notes and listed.note not in ("", *notes):
+                notes.append(listed.note)
         except StorageError as error:
             notes.append(f"Passed over: {error}.")
     return [RunFolder(runs_dir / name) for name in sorted(names)]

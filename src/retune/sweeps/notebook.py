@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from retune.config import RunConfig, read_own
-from retune.errors import ConfigError, nearest
+from retune.errors import ConfigError, did_you_mean
 from retune.families import FAMILIES
 from retune.files import NOTEBOOKS
 from retune.games import stated_stickiness
@@ -118,7 +118,7 @@ def find_notebook(typed: Any, beside: Path) -> Path:
         *(path.stem for path in Path("notebooks").glob("*.ipynb")),
         *(p.name for p in beside.glob("*.ipynb")),
     ]
-    raise ConfigError(f"notebook: there is no {typed!r}. Did you mean {nearest(name, known)}?")
+    raise ConfigError(f"notebook: there is no {typed!r}.{did_you_mean(name, known)}")
 
 
 def code_of(path: Path) -> str:

@@ -51,7 +51,7 @@ class ValueConfig(AgentConfig):
     family: ClassVar[str] = "train_value_agent"
     revision: ClassVar[int] = 1
     evaluation_protocol: ClassVar[int] = 2  # in 1, a no-op was a whole agent step and not one frame
-    baseline_codes: ClassVar[tuple[str, ...]] = ("926f5a56d5a9",)
+    baseline_codes: ClassVar[tuple[str, ...]] = ("926f5a56d5a9", "346a347cec4f")
 
     agent: Literal["der", "drq_eps"] = Field("der", description="the agent")
     game: str = Field("Pong", description="an Atari game as ALE v5 spells it, or a Gymnasium id")
@@ -141,7 +141,8 @@ class ValueConfig(AgentConfig):
     def dense_inputs(self, observations: Observations = ATARI) -> list[int]:
         """The width of what enters each hidden layer, and then the heads."""
         features = observations.state_shape[0]
-        for last in self.convolutions(observations)[-1:]:
+        if convolutions := self.convolutions(observations):
+            last = convolutions[-1]
             features = math.prod(last.size) * last.outputs // (2 if self.conv_activation == "glu" else 1)
         return [features] + [self.dense_width // (2 if self.dense_activation == "glu" else 1)] * self.dense_layers
 

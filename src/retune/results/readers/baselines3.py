@@ -1,17 +1,18 @@
 """A run of Stable-Baselines3 or its Zoo: monitors, evaluations.npz or progress.csv, and the Zoo's settings."""
 
+import io
 import json
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import yaml
 
-from retune.results.options import Options
-from retune.results.readers.log import Log, flattened, series_of
+from retune.notes import Kind
+from retune.results.readers.files import text_of, unpacked, whole_lines, yaml_as_text
+from retune.results.readers.found import Log, flattened, series_of
 from retune.results.readers.scores import read_npz
-from retune.results.readers.tables import text_of, unpacked
+from retune.results.schema import Options
 
 _TRAINING = "rollout/episode_return"
 
@@ -24,48 +25,61 @@ def recognises(folder: Path, names: list[str]) -> bool:
     return any(name.endswith("monitor.csv") or name == "evaluations.npz" for name in names)
 
 
+def own_folders(_folder: Path, inner: list[str]) -> list[str]:
+    return inner
+
+
 def read(folder: Path, options: Options) -> Log:
-    log, monitors = Log(), sorted(folder.glob("*monitor.csv"))
+    monitors = sorted(folder.glob("*monitor.csv"))
+    log = read_monitors(monitors) if monitors else Log()
     if (file := folder / "progress.csv").exists() and file.stat().st_size:
-        with unpacked(file):
-            log.series = series_of(pd.read_csv(file), ["time/total_timesteps"], options)
-    if monitors:
-        episodes = read_monitors(monitors)
-        log.series.pop("rollout/ep_rew_mean", None)  # a running mean of the same episodes
-        log.series[_TRAINING] = episodes["step"].to_numpy(), episodes[_TRAINING].to_numpy()
-        log.fields |= {"game": episodes["game"].iloc[0]} if "game" in episodes and len(episodes) else {}
+        text, cut = whole_lines(file)
+        if cut:
+            log.notes.add(Kind.HALF_WRITTEN)
+        log.series |= series_of(pd.read_csv(io.StringIO(text)), ["time/total_timesteps"], options)
+        if monitors:
+            log.series.pop("rollout/ep_rew_mean", None)  # a running mean of the same episodes
     if (file := folder / "evaluations.npz").exists():
         with unpacked(file):
             log.series |= series_of(read_npz(file, options), ["step"], options)
-    for file in folder.glob("*/args.yml"):
-        arguments = _settings(file)
-        log.fields |= {
-            ours: arguments[theirs]
-            for ours, theirs in (("agent", "algo"), ("game", "env"), ("seed", "seed"))
-            if theirs in arguments
-        }
     for file in folder.glob("*/config.yml"):
         log.fields |= flattened(_settings(file), "config/")
+    for file in folder.glob("*/args.yml"):
+        arguments = _settings(file)
+        if arguments.pop("trained_agent", ""):
+            log.state = "continuation"
+        if arguments.get("n_timesteps", "").startswith("-"):  # then config.yml has it
+            del arguments["n_timesteps"]
+        for repeated in ("hyperparams", "conf_file", "yaml_file"):  # config.yml has what came of these
+            arguments.pop(repeated, None)
+        for ours, theirs in (("agent", "algo"), ("game", "env"), ("seed", "seed")):
+            if theirs in arguments:
+                log.fields[ours] = arguments.pop(theirs)
+        log.fields |= flattened(arguments, "config/")
     return log
 
 
-def read_monitors(files: list[Path]) -> pd.DataFrame:
+def read_monitors(files: list[Path]) -> Log:
     """The episodes of parallel environments, in the order in which they ended. The step is the sum of their lengths."""
-    parts = []
+    log, parts = Log(), []
     for file in files:
-        with unpacked(file), file.open(encoding="utf-8") as lines:
-            header = json.loads(lines.readline().removeprefix("#"))
-            episodes = pd.read_csv(lines, usecols=["r", "l", "t"]).dropna()  # a killed run may leave half a line
-        parts.append(episodes.assign(t=episodes["t"] + header.get("t_start", 0)))
+        text, cut = whole_lines(file)
+        if cut:
+            log.notes.add(Kind.HALF_WRITTEN)
+        header = json.loads(text.partition("\n")[0].removeprefix("#"))
+        episodes = pd.read_csv(io.StringIO(text), usecols=["r", "l", "t"], skiprows=1, comment="#")
+        episodes = episodes.apply(pd.to_numeric, errors="coerce").dropna(subset=["l", "t"])
+        clock = episodes["t"]
+        before_restarts = clock.shift().where(clock.diff() < 0, 0).cumsum()  # a resumed monitor's clock starts again
+        parts.append(episodes.assign(t=clock + before_restarts + header.get("t_start", 0)))
+        if header.get("env_id") not in (None, "None"):
+            log.fields["game"] = header["env_id"]
     episodes = pd.concat(parts).sort_values("t", kind="stable")
-    frame = pd.DataFrame({"step": np.cumsum(episodes["l"].to_numpy(int)), _TRAINING: episodes["r"].to_numpy(float)})
-    return frame if header.get("env_id") in (None, "None") else frame.assign(game=header["env_id"])
+    log.series[_TRAINING] = np.cumsum(episodes["l"].to_numpy(int)), episodes["r"].to_numpy(float)
+    return log
 
 
 def _settings(file: Path) -> dict[str, Any]:
-    """The Zoo saves an OrderedDict under a Python tag. The base loader runs no tag, and gives its list of pairs."""
-    try:
-        content = yaml.load(text_of(file), yaml.BaseLoader)
-    except yaml.YAMLError as error:
-        raise ValueError(f"{file.name} is not valid YAML: {error}") from None
-    return dict(content[0]) if isinstance(content, list) else dict(content or {})
+    """The Zoo saves an OrderedDict under a Python tag, which reads as a list that holds its pairs."""
+    content = yaml_as_text(text_of(file))
+    return dict(content[0] if isinstance(content, list) else content or {})

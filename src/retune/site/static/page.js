@@ -7,7 +7,10 @@ const parts = new Map();
 /** Loads a script once. A page that is opened from disk may not fetch JSON, so the data are scripts too. */
 function script(src) {
   const load = (onload, reject) => {
-    const onerror = () => reject(new Error(`${src} is missing. Copy the site's whole folder, or build it again.`));
+    const onerror = () => {
+      scripts.delete(src); // so that the next view tries again
+      reject(new Error(`${src} is missing. Copy the site's whole folder, or build it again.`));
+    };
     document.head.append(element("script", { src, onload, onerror }));
   };
   if (!scripts.has(src)) scripts.set(src, new Promise(load));
@@ -43,16 +46,29 @@ class Controls {
   notices = [];
   chosen = {};
 
-  /** Returns the choice. If the address asks for one that this view lacks, a notice says so. */
-  menu(name, options, fallback = options[0]) {
+  /** Returns the choice. If the address asks for one that no view has (`known`), a notice says so. */
+  menu(name, options, { label = name, first = options[0], known = options } = {}) {
     const asked = address()[name];
-    const found = options.find((option) => option === asked) ?? options.find((option) => asked && folded(option) === folded(asked));
-    const choice = (this.chosen[name] = found ?? fallback);
-    if (asked && !found) this.notices.push(paragraph(`This view has no ${name} “${asked}”, so it shows ${choice}.`, "notice"));
+    const among = (entries) => entries.find((entry) => entry === asked) ?? entries.find((entry) => asked && folded(entry) === folded(asked));
+    const choice = (this.chosen[name] = among(options) ?? first);
+    if (asked && !among(known)) this.notices.push(paragraph(`There is no ${label} “${asked}”, so this shows ${choice}.`, "notice"));
     const entries = options.map((option) => new Option(option, option, false, option === choice));
     const onchange = (event) => (location.hash = link({ [name]: event.target.value }));
-    if (options.length > 1) this.box.append(element("label", {}, name, element("select", { name, onchange }, ...entries)));
+    if (options.length > 1) this.box.append(element("label", {}, label, element("select", { name, id: `menu ${name}`, onchange }, ...entries)));
     return choice;
+  }
+
+  /** A menu for the agent, the regime and each parameter that these items hold fixed. Returns a test of an item. */
+  narrow(menus, items) {
+    const chosen = {};
+    const fits = ({ where }) => Object.entries(chosen).every(([column, entry]) => !Object.hasOwn(where, column) || where[column] === entry);
+    for (const [column, { entries, first }] of Object.entries(menus)) {
+      const options = entries.filter((entry) => items.some((item) => fits(item) && item.where[column] === entry));
+      const name = ["agent", "regime"].includes(column) ? column : `with.${column}`;
+      if (options.length) chosen[column] = this.menu(name, options, { label: column, first: options.includes(first) ? first : options[0], known: entries });
+    }
+    this.setting = Object.entries(chosen).map(([column, entry]) => (["agent", "regime"].includes(column) ? entry : `${column} = ${entry}`)).join(", ");
+    return fits;
   }
 
   download(name, rows) {
@@ -62,7 +78,8 @@ class Controls {
       return `"${formula ? "'" : ""}${text.replaceAll('"', '""')}"`;
     };
     const onclick = () => {
-      const lines = [Object.keys(rows[0] ?? {}), ...rows.map(Object.values)].map((row) => row.map(cell).join(","));
+      const heads = unique(rows.flatMap(Object.keys));
+      const lines = [heads, ...rows.map((row) => heads.map((head) => row[head]))].map((row) => row.map(cell).join(","));
       const href = URL.createObjectURL(new Blob([lines.join("\n") + "\n"], { type: "text/csv" }));
       element("a", { href, download: `${name.replace(/[^\p{L}\p{N}_.]+/gu, "-")}.csv` }).click();
       setTimeout(() => URL.revokeObjectURL(href), 60000);

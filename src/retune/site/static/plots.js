@@ -26,9 +26,9 @@ function ranksPlot({ hyperparameter, ranks }, across) {
 }
 
 /** Each entry hides its value, or shows it again. */
-function legend(series) {
+function legend(series, heading) {
   const entry = ({ key, name, colour, dash }) =>
-    element("a", { href: toggling(key), className: hiddenKeys().includes(key) ? "off" : "" },
+    element("a", { id: `legend ${heading} ${key}`, href: toggling(key), className: hiddenKeys().includes(key) ? "off" : "" },
       element("i", { style: `border-top: 3px ${dash === "solid" ? "solid" : "dotted"} ${colour}` }), name);
   return element("div", { className: "legend" }, ...series.map(entry));
 }
@@ -66,5 +66,5 @@ function panelPlot(panel, heading, measure) {
   const shown = panel.series.filter(({ key }) => !hiddenKeys().includes(key));
   const curves = panel.series.some(({ x }) => x.length > 1) ? [curvesPlot(shown, panel.axis, measure)] : [];
   const finals = barsPlot(shown.map(({ name, colour, marks, texts }) => ({ name, colour, marks, text: texts.at(-1) })));
-  return section(heading, legend(panel.series), ...curves, element("h3", {}, panel.about), finals);
+  return section(heading, legend(panel.series, heading), ...curves, element("h3", {}, panel.about), finals);
 }

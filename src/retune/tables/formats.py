@@ -10,6 +10,9 @@ from retune.errors import DataError
 from retune.files import atomic
 from retune.spelling import number
 
+_LONGEST_LINE = 28  # letters. In LaTeX, a column with a longer cell wraps
+_ROWS_AT_ONCE = 1 << 20
+
 
 def _as_text(cell: object) -> object:
     formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) and number(cell) is None
@@ -40,7 +43,7 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
 
 
 def _numeric(cells: pd.Series) -> bool:
-    return bool(cells.str.match(r"-?\d|-$").all()) and cells.name not in ("default", "best", "regime")
+    return bool(cells.str.match(r"-?\d|-?$").all()) and cells.name not in ("default", "best", "regime", "retune in")
 
 
 def as_plain(table: pd.DataFrame) -> str:
@@ -64,17 +67,22 @@ def as_markdown(table: pd.DataFrame) -> str:
 
 def as_latex(table: pd.DataFrame) -> str:
     """A tabular for the booktabs package. Some letters, such as ą, also need the T1 font encoding."""
+    sides = "".join(_side(cells) for _, cells in table.items())
+    body = [r"\toprule", _latex_row(list(table)), r"\midrule", *map(_latex_row, table.to_numpy().tolist())]
+    return "\n".join([rf"\begin{{tabular}}{{{sides}}}", *body, r"\bottomrule", r"\end{tabular}"])
 
-    def line(cells: list[str]) -> str:
-        texts = (
-            unicode_to_latex(" ".join(cell.split()), unknown_char_policy="unihex", unknown_char_warning=False)
-            for cell in cells
-        )
-        texts = (re.sub(r"(?:^|(?<=[ (]))-(?=\d)", "$-$", text).replace("|", r"\textbar{}") for text in texts)
-        return (
-            "{}" * cells[0].startswith(("[", "*")) + " & ".join(texts) + r" \\"
-        )  # or it would belong to the last line's end
 
-    sides = "".join("r" if _numeric(cells) else "l" for _, cells in table.items())
-    body = [r"\toprule", line(list(table)), r"\midrule", *map(line, table.to_numpy().tolist()), r"\bottomrule"]
-    return "\n".join([rf"\begin{{tabular}}{{{sides}}}", *body, r"\end{tabular}"])
+def _side(cells: pd.Series) -> str:
+    if cells.str.len().max() > _LONGEST_LINE:
+        return r"p{0.2\linewidth}"
+    return "r" if _numeric(cells) else "l"
+
+
+def _latex_row(cells: list[str]) -> str:
+    texts = []
+    for cell in cells:
+        text = unicode_to_latex(" ".join(cell.split()), unknown_char_policy="unihex", unknown_char_warning=False)
+        texts.append(re.sub(r"(?:^|(?<=[ (]))-(?=\d)", "$-$", text).replace("|", r"\textbar{}"))
+    if cells[0].startswith(("[", "*")):  # it would belong to the last line's end
+        texts[0] = "{}" + texts[0]
+    return " & ".join(texts) + r" \\"

@@ -9,17 +9,19 @@ from typing import Self
 import pandas as pd
 
 from retune.files import TABLE_ENDINGS, write_text
-from retune.results.writing import as_latex, as_markdown, as_plain
+from retune.tables.formats import as_latex, as_markdown, as_plain
 
 
 @dataclass(repr=False)
-class Reading:
+class Report:
     """A heading, a table of text, and the words that go with it."""
 
     heading: str
     table: pd.DataFrame
     below: list[str] = field(default_factory=list)
     answers: list[str] = field(default_factory=list)  # sentences to act on
+    leads: bool = False  # whether those come before the table
+    in_print: dict[str, list[str]] = field(default_factory=dict)  # columns that stand for them in Markdown and LaTeX
 
     def __repr__(self) -> str:
         table, notes = self.table, {}
@@ -31,13 +33,16 @@ class Reading:
         )
         marks = "\n".join(textwrap.fill(f"{mark} {note}", 110) for note, mark in notes.items())
         below = "\n".join(textwrap.fill(text, 110) for text in self.below)
-        return "\n\n".join(filter(None, [self.heading, as_plain(table) if len(table) else "", marks, answers, below]))
+        body = [as_plain(table) if len(table) else "", marks]
+        parts = [answers, *body] if self.leads else [*body, answers]
+        return "\n\n".join(filter(None, [self.heading, *parts, below]))
 
     def _repr_html_(self) -> str:
         """MathJax is told to pass it by, so that a `$` in a user's name stays a dollar sign."""
-        words = "".join(f"<p>{html.escape(text)}</p>" for text in (*self.answers, *self.below))
-        table = self._for_print().to_html(index=False, border=0) if len(self.table) else ""
-        return f'<div class="tex2jax_ignore mathjax_ignore"><b>{html.escape(self.heading)}</b>{table}{words}</div>'
+        answers, below = ("".join(f"<p>{html.escape(text)}</p>" for text in own) for own in (self.answers, self.below))
+        table = _without_empty_columns(self.table).to_html(index=False, border=0) if len(self.table) else ""
+        body = answers + table if self.leads else table + answers
+        return f'<div class="tex2jax_ignore mathjax_ignore"><b>{html.escape(self.heading)}</b>{body}{below}</div>'
 
     def save(self, folder: str | Path, name: str) -> Self:
         """Write the table as NAME.md, and for the booktabs package as NAME.tex."""
@@ -52,19 +57,11 @@ class Reading:
         return as_latex(self._for_print())
 
     def _for_print(self) -> pd.DataFrame:
-        return self.table.loc[:, (self.table != "").any()] if len(self.table) else self.table
+        return _without_empty_columns(self.table.assign(**self.in_print))
 
 
-def show(frame: pd.DataFrame, form: str, *columns: str) -> list[str]:
-    return [
-        "-" if any(map(pd.isna, row)) else form.format(*row) for row in frame[list(columns)].itertuples(index=False)
-    ]
-
-
-def interval(frame: pd.DataFrame, *columns: str, form: str = "{:z.3f}") -> list[str]:
-    """An estimate, with its interval where it has one."""
-    estimates, ends = show(frame, form, columns[0]), show(frame, f" ({form} to {form})", *columns[1:])
-    return [estimate + end * (end != "-") for estimate, end in zip(estimates, ends, strict=True)]
+def _without_empty_columns(table: pd.DataFrame) -> pd.DataFrame:
+    return table.loc[:, (table != "").any()] if len(table) else table
 
 
 def say(*sentences: str) -> None:
