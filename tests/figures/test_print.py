@@ -21,9 +21,11 @@ from retune.figures.gains import gain_bars
 from retune.figures.heads import head_counts_figure, scores_figure
 from retune.figures.sensitivity import sensitivity_plane
 from retune.figures.thc import thc_bars
+from retune.results import About
 from retune.results.attention import attention_runs
 from retune.results.recording import Recording
-from retune.stats import advise, aggregates, compare, sensitivity, text, thc
+from retune.stats import advise, aggregates, compare, recommend, sensitivity, thc
+from retune.tables import advice, analyses
 from retune.tables.report import Report
 
 TITLE = "A title of mine"
@@ -46,7 +48,7 @@ FIGURES = {
     "gains": lambda: gain_bars(advise(study()), TITLE),
     "sensitivity": lambda: sensitivity_plane(sensitivity(study()), TITLE),
     "percentiles": lambda: percentile_figure(
-        pd.DataFrame({"agent": "der", "game": ["Alien", "Pong"], "percentile": [3, 60], "runs": 100}), {}, TITLE
+        pd.DataFrame({"agent": "der", "game": ["Alien", "Pong"], "percentile": [3, 60], "runs": 100}), About(), TITLE
     ),
     "scores": lambda: scores_figure(attention_runs("bundled"), TITLE),
     "head counts": lambda: head_counts_figure(attention_runs("bundled"), title=TITLE),
@@ -86,17 +88,19 @@ def test_every_kind_of_table_compiles_with_any_names(need, tmp_path):
     need(shutil.which("pdflatex"), "pdflatex on the PATH, with booktabs")
     names = [r"50%_a&b #1 {x} ~^\input{x}", '[$y$] <|> "q"', "*DrQ(ε) γ ± × – Araújo 学 ą þ «»"]
     table = pd.concat(study().assign(agent=name, hyperparameter=name) for name in names)
-    readings = [
-        text.thc_reading(thc(table)),
-        text.advice_reading(advise(table)),
-        text.sensitivity_reading(sensitivity(table)),
-        text.comparison_reading(compare(table)),
-        text.aggregates_reading(aggregates(table.query("seed == 0"))),
+    reports = [
+        analyses.thc_report(thc(table)),
+        advice.verdict_report(advise(table)),
+        advice.paper_table(advise(table)),
+        advice.configuration_report(recommend(table).configurations),
+        analyses.sensitivity_report(sensitivity(table)),
+        analyses.comparison_report(compare(table)),
+        analyses.aggregates_report(aggregates(table.query("seed == 0"))),
         Report("", pd.DataFrame(dict.fromkeys(names, names))),
     ]
-    for number, reading in enumerate(readings):
-        reading.save(tmp_path, f"table-{number}")
-    body = "".join(rf"\input{{table-{number}}}\par " for number in range(len(readings)))
+    for number, report in enumerate(reports):
+        report.save(tmp_path, f"table-{number}")
+    body = "".join(rf"\input{{table-{number}}}\par " for number in range(len(reports)))
     (tmp_path / "paper.tex").write_text(
         rf"\documentclass{{article}}\usepackage{{booktabs}}\usepackage[T1]{{fontenc}}\begin{{document}}{body}\end{{document}}"
     )

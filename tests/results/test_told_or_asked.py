@@ -197,11 +197,19 @@ def test_a_folders_last_number_is_a_seed_only_if_it_counts_the_runs(tmp_path, na
     )
 
 
+def test_a_folder_that_is_only_a_number_could_be_a_seed_or_a_value(tmp_path):
+    for number in (32, 64):
+        events(tmp_path / "runs" / str(number), number)
+    tables = pasted(tmp_path / "runs", tmp_path)
+    assert finals(tables["--path '{seed}'"], "seed") == {32: [32], 64: [64]}
+    assert finals(tables["--path '{variant}'"], "value") == {"32": [32], "64": [64]}
+
+
 def test_logs_with_equal_parameters_in_different_folders_are_not_pooled_unasked(tmp_path):
     for seed, folder in enumerate(["before", "after"]):
         events(job := tmp_path / "runs" / folder / "0", seed)
         write(job / ".hydra" / "overrides.yaml", f"- lr=0.1\n- seed={seed}\n")
-    assert finals(pasted(tmp_path / "runs", tmp_path)["--path '{agent}/*'"], "agent") == {"before": [0], "after": [1]}
+    assert finals(pasted(tmp_path / "runs", tmp_path)["--path '{agent}/0'"], "agent") == {"before": [0], "after": [1]}
 
 
 def test_a_stray_or_half_written_file_costs_only_itself(tmp_path):

@@ -39,7 +39,7 @@ def own_best(settings, gap, values=3):
 @pytest.mark.parametrize(("seeds", "settings"), SHAPES)
 def test_equal_values_or_a_shared_ranking_are_seldom_told_to_retune(seeds, settings):
     verdicts = [
-        verdict_of(found, 1e-9)
+        verdict_of(found, 1e-9, runs=99)
         for gap in (0, 0.5, 2)
         for found in simulate(np.tile(gap * np.arange(4), (settings, 1)), seeds, [seeds, settings, int(2 * gap)])
     ]
@@ -49,7 +49,7 @@ def test_equal_values_or_a_shared_ranking_are_seldom_told_to_retune(seeds, setti
 
 @pytest.mark.parametrize("settings", [2, 3, 6, 26])
 def test_five_seeds_find_a_gain_of_three_deviations(settings):
-    verdicts = [verdict_of(found, 0.02) for found in simulate(own_best(settings, 3), 5, settings, 200)]
+    verdicts = [verdict_of(found, 0.02, runs=99) for found in simulate(own_best(settings, 3), 5, settings, 200)]
     assert verdicts.count("retune") >= 0.9 * len(verdicts)
 
 
@@ -88,8 +88,11 @@ def test_luck_is_not_counted_as_gain():
 
 def test_the_seeds_that_are_asked_for_mostly_settle_it():
     means = own_best(4, 0.8)
-    asked = [seeds_needed(found, 3, 0.2) for found in simulate(means, 3, 0) if verdict_of(found, 0.2) == "unknown"]
-    again = [verdict_of(found, 0.2) for found in simulate(means, int(np.median(asked)), 1, 30)]
+    undecided = [found for found in simulate(means, 10, 0) if verdict_of(found, 0.2, runs=99) == "unknown"]
+    asked = [count for found in undecided if (count := seeds_needed(found, 10, 0.2))]
+    assert asked
+    assert max(asked) <= 3 * min(asked)
+    again = [verdict_of(found, 0.2, runs=99) for found in simulate(means, int(np.median(asked)), 1, 30)]
     assert again.count("unknown") < len(again) / 2
 
 
@@ -98,7 +101,9 @@ def test_the_published_repeats_of_the_default_are_a_real_null(published):
     finals = final_scores(published[published["is_default"]])
     for _, runs in scale_for(finals)(finals).groupby(["agent", "regime"]):
         repeats = as_array(runs, ["game", "hyperparameter"])[0]
-        verdicts += [verdict_of(gains(repeats[:, rng.permutation(20)[:4]], np.zeros(26, int)), 0.02) for _ in range(50)]
+        verdicts += [
+            verdict_of(gains(repeats[:, rng.permutation(20)[:4]], np.zeros(26, int)), 0.02, runs=99) for _ in range(50)
+        ]
     assert verdicts.count("retune") <= 0.05 * len(verdicts)
     assert verdicts.count("change") <= 0.05 * len(verdicts)
 
@@ -124,7 +129,8 @@ def test_each_verdict_by_hand():
     assert row({"a": [5, 0], "b": [5, 0]})["advice"] == "Keep the default, 1."
     assert row({"a": [0, 5]})["verdict"] == "change"
     noisy = advise(table_of({"a": [0, 0], "b": [0, 0]}, seeds=2)).iloc[0]
-    assert (noisy["verdict"], f"About {noisy['seeds_needed']} seeds" in noisy["advice"]) == ("unknown", True)
+    assert (noisy["verdict"], pd.isna(noisy["seeds_needed"])) == ("unknown", True)
+    assert f"Retuning could still gain up to {noisy['gain_retune_high']:.2g}" in noisy["advice"]
     assert advise(table_of({"a": [0, 9], "b": [9, 0]}, seeds=1))["verdict"].item() == "unknown"
 
 
@@ -167,7 +173,12 @@ def test_advice_is_blind_to_row_order_to_the_scale_and_to_the_direction(seed, fa
         table_of(dict(zip("abc", np.random.default_rng(seed).normal(size=(3, 3)) * 2, strict=True)), seed=seed)
     )
     turned = table.assign(score=5 - factor * table["score"], lower_is_better=True).sample(frac=1, random_state=seed)
-    pd.testing.assert_frame_equal(advise(turned), advise(table))
+    found, expected = (advise(one, normalise="range").drop(columns="advice") for one in (turned, table))
+    pd.testing.assert_frame_equal(found, expected)
+    found, expected = (
+        advise(one).drop(columns="advice") for one in (table.assign(score=factor * table["score"]), table)
+    )
+    pd.testing.assert_frame_equal(found, expected)
 
 
 def test_the_loss_of_tuning_on_a_few_games_by_hand():

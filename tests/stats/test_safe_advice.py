@@ -154,8 +154,8 @@ def test_a_default_that_was_not_run_is_refused(default, message):
 
 def test_the_length_of_a_run_gets_no_advice_and_is_never_pooled():
     means = {(lr, steps): steps * (1 + ((lr == 1) == (steps == 100))) for lr in (1, 2) for steps in (100, 900)}
-    found = advise(study(everywhere(means), names=("lr", "total_timesteps"), noise=1))
-    assert found[["total_timesteps", "hyperparameter", "best"]].to_numpy().tolist() == [
+    found = advise(study(everywhere(means), names=("lr", "n_timesteps"), noise=1))
+    assert found[["n_timesteps", "hyperparameter", "best"]].to_numpy().tolist() == [
         ["100", "lr", "1"],
         ["900", "lr", "2"],
     ]
@@ -172,7 +172,7 @@ def test_a_tuned_agent_is_scored_on_seeds_that_did_not_choose_it():
     rows = [(env, lr, seed, 400 if lr == seed else 100) for env in "ab" for lr in range(3) for seed in range(3)]
     table = load(pd.DataFrame(rows, columns=["env", "lr", "seed", "return"]), default={"lr": 0})
     means = compare(table, tuned=True, normalise="none").query("metric == 'Mean'").set_index("agent")["estimate"]
-    assert means.to_dict() == {"all": 200, "tuned": 100}
+    assert means.to_dict() == pytest.approx({"all": 200, "tuned": 100})
 
 
 def test_two_runs_give_no_interval():

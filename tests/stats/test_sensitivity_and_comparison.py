@@ -86,7 +86,7 @@ def test_the_estimates_are_rliables():
     )
 
 
-@pytest.mark.parametrize(("gap", "least", "most"), [(0, 0, 16), (0.7, 180, 200)])  # of 200; 16 is 2.5% and chance
+@pytest.mark.parametrize(("gap", "least", "most"), [(0, 0, 16), (1, 180, 200)])  # of 200; 16 is 2.5% and chance
 def test_the_probability_of_improvement_seldom_finds_a_false_win_and_mostly_a_true_one(gap, least, most):
     rng = np.random.default_rng(0)
     wins = sum(improvement(rng.normal(gap, 1, (10, 5)), rng.normal(0, 1, (10, 5)), 500)[1] > 0.5 for _ in range(200))

@@ -184,11 +184,12 @@ def compare(
 ) -> None:
     """Which agent is better? IQM, mean, median, optimality gap and probability of improvement, with intervals."""
     from retune import stats
+    from retune.results.table import with_plain_text
     from retune.tables.analyses import comparison_report
 
     whole = source.whole()
     table, scale = _load(source, form, whole)
-    result = stats.compare(table, tuned=tuned, reference=scale)
+    result = stats.compare(with_plain_text(table), tuned=tuned, reference=scale)
     _show(result, comparison_report(result), form)
     if out:
         chosen: dict[str, Any] = {"agents": commas(source.agent), "regimes": commas(source.regime), "tuned": tuned}
@@ -201,11 +202,12 @@ def compare(
 @reads_source
 def site(source: Source, out: Annotated[Path, typer.Option("--out", metavar="DIR")] = Path("site")) -> None:
     """Build a static site for exploring any results."""
+    from retune.results.table import with_plain_text
     from retune.site.build import build_site, check_folder
 
     check_folder(out)
     table, scale = source.load(console)
-    console.print(f"Open {build_site(table, out, scale)} in a browser.")
+    console.print(f"Open {build_site(with_plain_text(table), out, scale)} in a browser.")
 
 
 @reads_source

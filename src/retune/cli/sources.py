@@ -85,21 +85,23 @@ class Source:
         return self.names or ["published"]
 
     def whole(self) -> "pd.DataFrame":
-        """The table in the games that were asked for, with every agent and regime."""
-        from retune.results import load, select
+        """The table in the games that were asked for, with every agent and regime. Its text may be categories."""
+        from retune.results.load import load_compact
+        from retune.results.schema import Options
+        from retune.results.table import select
 
-        table = load(
-            self.paths,
-            runs_dir=self.runs,
-            scores=self.scores,
-            regimes=commas(self.regime) if self.paths == ["published"] and self.normalise == "auto" else None,
-            columns=_pairs("--column", self.column, "score=eval/return"),
-            parameters=[] if self.parameters == ["none"] else commas(self.parameters),
-            ignore=self.ignore or [],
-            lower_is_better=self.lower_is_better,
-            path=self.path,
-            default=_pairs("--default", [pair for one in self.default or [] for pair in _NEXT.split(one)], "lr=3e-4"),
+        options = Options(
+            _pairs("--column", self.column, "score=eval/return"),
+            [] if self.parameters == ["none"] else commas(self.parameters),
+            self.ignore or [],
+            self.scores,
+            self.lower_is_better,
+            self.path,
         )
+        default = _pairs("--default", [pair for one in self.default or [] for pair in _NEXT.split(one)], "lr=3e-4")
+        # Only the published files of a regime need be fetched, if the other's cannot change the scale.
+        regimes = commas(self.regime) if self.paths == ["published"] and self.normalise == "auto" else None
+        table = load_compact(self.paths, options, self.runs, default, regimes=regimes)
         return select(table, game=commas(self.game))
 
     def load(self, console: Console, whole: "pd.DataFrame | None" = None) -> tuple["pd.DataFrame", "Scale"]:

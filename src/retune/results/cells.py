@@ -32,7 +32,7 @@ def labels(column: pd.Series, spell: Callable[[str], str] = str) -> pd.Series:
     spelt = [spell(text) for text in [*_with_decimal_points(texts), ""]]  # a gap has the code -1
     first = {_identity(text): text for text in sorted(spelt, reverse=True)}
     numbers, categories = pd.factorize(np.array([first[_identity(text)] for text in spelt], object))
-    return pd.Series(pd.Categorical.from_codes(numbers[codes], categories), column.index)
+    return pd.Series(pd.Categorical.from_codes(numbers.astype(np.int32)[codes], categories), column.index)
 
 
 def flags(column: pd.Series) -> pd.Series:
@@ -110,7 +110,10 @@ def _without_commas(text: pd.Series, name: str) -> pd.Series:
 
 def blank_rows(frame: pd.DataFrame) -> np.ndarray:
     blank = np.ones(len(frame), bool)
-    for name in frame:
-        codes, cells = pd.factorize(frame[name][blank])
-        blank[blank] = np.array([not str(cell).strip() for cell in cells] + [True])[codes]
+    for _, column in frame.items():
+        rest = column if blank.all() else column[blank]
+        if pd.api.types.is_numeric_dtype(rest):
+            blank[blank] = rest.isna()
+        else:
+            blank[blank] = (rest.astype("string[pyarrow]").str.strip() == "").to_numpy(bool, na_value=True)
     return blank

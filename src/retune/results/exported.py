@@ -5,7 +5,7 @@ import pandas as pd
 from retune.errors import DataError
 from retune.notes import Kind, note_on
 from retune.results.cells import RowError, flags, labels, numbers
-from retune.results.groups import groups
+from retune.results.groups import count, groups
 from retune.results.readers.found import Table
 from retune.results.schema import Options
 from retune.results.table import COLUMNS, MARKS, OPTIONAL_MARKS, arranged
@@ -23,9 +23,9 @@ def exported_table(file: Table, options: Options) -> pd.DataFrame:
         for name in ("seed", "iteration"):
             if table[name].hasnans:
                 raise RowError(table[name].isna().idxmax(), f"the {name} is empty")
-        points = pd.Series(groups(table.drop(columns=["step", "score", "is_default", "diverged"])))
-        if not points.is_unique:
-            raise RowError(points.duplicated().idxmax(), "it is a duplicate of an earlier row")
+        point = [table[name] for name in table if name not in ("step", "score", "is_default", "diverged")]
+        if count(*point) < len(table):
+            raise RowError(pd.Series(groups(*point)).duplicated().idxmax(), "it is a duplicate of an earlier row")
     except RowError as error:
         raise DataError(f"{file.place(error.position)}: {error}.") from None
     if options.lower_is_better is not None:
@@ -37,9 +37,10 @@ def exported_table(file: Table, options: Options) -> pd.DataFrame:
             raise DataError(f"These results have no {options.scores} returns.")
         about = about.noting(*note_on(Kind.OTHER_KIND, kinds[kinds != options.scores].unique()))
         table = table[kinds == options.scores].assign(score_kind=options.scores)
-    table = table[table["score"].notna()]
-    types = dict.fromkeys(table.select_dtypes("category"), "object") | {"seed": "int64", "iteration": "int64"}
-    return arranged(table.astype(types | {"step": "Int64" if table["step"].hasnans else "int64"}), about)
+    if table["score"].hasnans:
+        table = table[table["score"].notna()]
+    types = {"seed": "int64", "iteration": "int64", "step": "Int64" if table["step"].hasnans else "int64"}
+    return arranged(table.astype(types, copy=False), about)
 
 
 def _column(name: str, cells: pd.Series) -> pd.Series:

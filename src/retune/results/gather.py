@@ -51,7 +51,7 @@ def from_table(table: Table, options: Options) -> tuple[Results, Schema]:
         raise DataError(f"{table.place(error.position)}: {error}.") from None
 
     first = np.flatnonzero(~pd.Series(run).duplicated())
-    runs = rows.iloc[first].astype(object).assign(row=table.rows[first], describes_itself=False)
+    runs = rows.iloc[first].astype(object).assign(row=table.rows[first], describes_itself=table.describes_itself)
     if "state" in schema.columns:
         runs["state"] = rows["state"].groupby(run).last().to_numpy(object)
     parameters = cells[candidates].iloc[first].reset_index(drop=True)

@@ -17,7 +17,7 @@ from retune.results.published import load_published
 from retune.results.readers import read, size_of
 from retune.results.schema import AmbiguousError, Fix, Options
 from retune.results.stored import finished_runs, holds_runs
-from retune.results.table import arranged, further_columns, select
+from retune.results.table import arranged, further_columns, select, with_plain_text
 from retune.results.users import users_tables
 
 Source: TypeAlias = str | Path | pd.DataFrame
@@ -51,10 +51,22 @@ def load(
     path: what the paths in a folder say, such as "{agent}/{game}/seed{seed}/progress.txt".
     default: your default values, such as {"lr": 3e-4}.
     """
-    if scores not in (None, "training", "evaluation"):
-        raise DataError(f"scores: {scores!r} is neither training nor evaluation")
-    options = Options(columns or {}, parameters, ignore or (), scores, lower_is_better, path)
     sources = [source, *more] if isinstance(source, str | Path | pd.DataFrame) else [*source, *more]
+    options = Options(columns or {}, parameters, ignore or (), scores, lower_is_better, path)
+    return with_plain_text(load_compact(sources, options, runs_dir, default or {}, hyperparameters, regimes))
+
+
+def load_compact(
+    sources: Sequence[Source],
+    options: Options,
+    runs_dir: str | Path,
+    default: Mapping[str, Any],
+    hyperparameters: Sequence[str] | None = None,
+    regimes: Sequence[str] | None = None,
+) -> pd.DataFrame:
+    """The same table, whose text may be categories."""
+    if options.scores not in (None, "training", "evaluation"):
+        raise DataError(f"scores: {options.scores!r} is neither training nor evaluation")
     frames = [one for one in sources if isinstance(one, pd.DataFrame)]
     names = [one for one in sources if not isinstance(one, pd.DataFrame)]
     paths = list(dict.fromkeys(located(name) for name in names if name not in ("published", "bundled")))
@@ -69,10 +81,10 @@ def load(
     if files or frames:
         tables += [(About.of(table).source, table) for table in _users(files, frames, options)]
     if "published" in names:
-        if scores == "evaluation":
+        if options.scores == "evaluation":
             raise DataError("The published runs have training returns only.")
         tables.append(("published", load_published() if tables else load_published(hyperparameters, regimes)))
-    return select(with_defaults(joined(tables), default or {}), hyperparameter=hyperparameters, regime=regimes)
+    return select(with_defaults(joined(tables), default), hyperparameter=hyperparameters, regime=regimes)
 
 
 def _stored(sources: Sequence[str | Path], runs_dir: str | Path, options: Options) -> pd.DataFrame:

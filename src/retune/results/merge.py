@@ -11,7 +11,7 @@ from retune.notes import Kind, Note
 from retune.results.cells import labels
 from retune.results.infer.names import declared, parameter_name
 from retune.results.model import ORIGIN, UNNAMED, About, Results, bare
-from retune.results.table import OPTIONAL_MARKS, arranged, further_columns, last_rows
+from retune.results.table import OPTIONAL_MARKS, arranged, further_columns, last_rows, with_plain_text
 from retune.spelling import agent_name, label
 
 MARK = " (default)"
@@ -83,7 +83,9 @@ def joined(tables: list[tuple[str, pd.DataFrame]]) -> pd.DataFrame:
     absent |= {name: False for _, table in tables for name in OPTIONAL_MARKS if name in table}
     key, parts, notes = _RUN + further, list[pd.DataFrame](), []
     for word, source in tables:
-        table = bare(source).assign(**{name: entry for name, entry in absent.items() if name not in source})
+        table = with_plain_text(bare(source)).assign(
+            **{name: entry for name, entry in absent.items() if name not in source}
+        )
         if parts:
             earlier = last_rows(pd.concat(parts, ignore_index=True))
             copies = last_rows(table).merge(earlier[[*key, "iteration", "score"]])[key]

@@ -15,7 +15,7 @@ from retune.results.cells import RowError, blank_rows, labels, numbers
 from retune.results.infer.names import meaning
 from retune.results.model import bare
 from retune.results.readers.tables import read_table
-from retune.results.table import further_columns, last_rows, lower_is_better, spelt_as
+from retune.results.table import first_and_last, further_columns, last_rows, lower_is_better, spelt_as
 from retune.spelling import fold
 
 _LOW, _HIGH = ("random", "low", "min"), ("human", "high", "max", "expert")
@@ -102,7 +102,7 @@ def scale_for(table: pd.DataFrame, reference: Reference = None, normalise: str =
         else:
             ways[game] = "range" if normalise == "range" else "best"
     if len(ends) < len(games):
-        table = bare(table).reset_index(drop=True)
+        table = first_and_last(bare(table))
         firsts = dict(list(table[table["iteration"] == 0].groupby("game")))
         for game, finals in last_rows(table).groupby("game"):
             if ways[game] == "best":

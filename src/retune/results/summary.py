@@ -7,12 +7,13 @@ import pandas as pd
 from retune.errors import some
 from retune.results.model import UNNAMED, About
 from retune.results.normalise import Reference, scale_for
-from retune.results.table import LONE, final_scores, further_columns, lower_is_better, noun_for, ordered
+from retune.results.table import LONE, final_scores, first_and_last, further_columns, lower_is_better, noun_for, ordered
 
 _SHOWN_SCALES = 6
 
 
 def summary(table: pd.DataFrame, reference: Reference = None, normalise: str = "auto") -> str:
+    table = first_and_last(table)
     finals = final_scores(table)
     about = About.of(finals)
     lines = [
@@ -54,8 +55,8 @@ def _scale(table: pd.DataFrame, reference: Reference, normalise: str) -> str:
     scale = scale_for(table, reference, normalise)
     said = [scale.note]
     if own := [game for game, way in scale.ways.items() if way == "best"]:
-        ends = [f"{scale.ends[game][0]:z,.4g} and {scale.ends[game][1]:z,.4g} in {game}" for game in own]
-        said.append(f"So 0 and 1 are {some(ends, _SHOWN_SCALES)}.")
+        pairs = [f"{scale.ends[game][0]:z,.4g} and {scale.ends[game][1]:z,.4g} in {game}" for game in own]
+        said.append(f"So 0 and 1 are {some(pairs, _SHOWN_SCALES)}.")
     if "human" in scale.ways.values() and About.of(table).from_users_files:
         said.append("If these games only share Atari's names, as MinAtar's do, set the option `normalise` to best.")
     return " ".join(said)

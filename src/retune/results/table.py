@@ -37,14 +37,22 @@ def as_table(listed: pd.DataFrame, scores: pd.DataFrame, about: About) -> pd.Dat
             "each hyper-parameter that the run helps to compare. Keep fewer points of each curve."
         )
     points = np.arange(size.sum()) + np.repeat(start - (size.cumsum() - size), size)
-    columns = {name: column.to_numpy().repeat(size) for name, column in listed.items()}
-    columns |= {name: scores[name].array.take(points) for name in ("iteration", "step", "score", "diverged")}
+    listed = listed.astype(dict.fromkeys(listed.select_dtypes(object), "category"))
+    columns = {name: column.values.repeat(size) for name, column in listed.items()}
+    columns |= {name: scores[name].values.take(points) for name in ("iteration", "step", "score", "diverged")}
     return arranged(pd.DataFrame(columns, copy=False), about)
 
 
 def arranged(table: pd.DataFrame, about: About) -> pd.DataFrame:
     order = COLUMNS + MARKS + [name for name in OPTIONAL_MARKS if name in table] + further_columns(table)
-    return about.on(pd.DataFrame({name: table[name].array for name in order}, copy=False))
+    table = pd.DataFrame({name: table[name] for name in order}, copy=False)
+    table.index = pd.RangeIndex(len(table))
+    return about.on(table)
+
+
+def with_plain_text(table: pd.DataFrame) -> pd.DataFrame:
+    """While a table is made, its text is kept as categories, which take an eighth of the memory."""
+    return table.astype(dict.fromkeys(table.select_dtypes("category"), object), copy=False)
 
 
 def parameters_in(hyperparameter: str, value: str) -> dict[str, str]:
@@ -141,13 +149,26 @@ def _runs(table: pd.DataFrame) -> np.ndarray:
     columns = [*_comparison(table), "value", "seed"]
     begins = np.arange(len(table)) == 0
     for name in columns:
-        entries = table[name].to_numpy()
+        entries = (table[name].cat.codes if table[name].dtype == "category" else table[name]).to_numpy()
         begins[1:] |= entries[1:] != entries[:-1]
-    return groups(table.loc[begins, columns])[begins.cumsum() - 1]
+    starts = np.flatnonzero(begins)
+    return groups(table.take(starts)[columns]).astype(np.int32).repeat(np.diff(starts, append=len(table)))
+
+
+def _is_last(table: pd.DataFrame) -> np.ndarray:
+    runs, iterations = _runs(table), table["iteration"].to_numpy()
+    last = np.full(len(table) and runs.max() + 1, iterations.min(initial=0), iterations.dtype)
+    np.maximum.at(last, runs, iterations)
+    return iterations == last[runs]
+
+
+def first_and_last(table: pd.DataFrame) -> pd.DataFrame:
+    """Each run's first and last row, which is all that the scale and the final scores need."""
+    return with_plain_text(table[_is_last(table) | (table["iteration"] == 0)])
 
 
 def last_rows(table: pd.DataFrame) -> pd.DataFrame:
-    return table[table["iteration"] == table["iteration"].groupby(_runs(table)).transform("max")]
+    return table[_is_last(table)]
 
 
 def final_scores(table: pd.DataFrame) -> pd.DataFrame:
@@ -157,8 +178,8 @@ def final_scores(table: pd.DataFrame) -> pd.DataFrame:
     that is taken as it is, such as the published one, may still have runs that stop early. They get a note.
     """
     last = last_rows(table)
-    ends = last.groupby(_comparison(table), sort=False)[["iteration", "step"]].transform("max")
-    complete = (last["iteration"] == ends["iteration"]) | last["step"].eq(ends["step"]).fillna(False).astype(bool)
+    usual = last.groupby(_comparison(table), sort=False)[["iteration", "step"]].transform("max")
+    complete = (last["iteration"] == usual["iteration"]) | last["step"].eq(usual["step"]).fillna(False).astype(bool)
     for name in last.loc[~complete, "hyperparameter"].unique():
         sweep = last["hyperparameter"] == name
         if is_length(name, last.loc[sweep, "value"], last.loc[sweep, "step"]):

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import PurePath
 
 import pandas as pd
+import pyarrow as pa
 
 from retune.errors import DataError, some
 from retune.notes import Kind, Note, note_on
@@ -27,6 +28,8 @@ def users_tables(found: Found, options: Options) -> list[pd.DataFrame]:
     """Files with a column for each parameter make one table. One that has `hyperparameter` stands by itself."""
     tables = [exported_table(table, options) for table in found.tables if is_exported(table.cells)]
     parts, notes = _gathered(found, options, required=not tables)
+    found.tables.clear()  # their cells take more memory than all that follows
+    pa.default_memory_pool().release_unused()
     wide = [part for part in parts if "value" not in part[0].runs]
     studies = [[part] for part in parts if "value" in part[0].runs] + ([wide] if wide else [])
     for study in studies:

@@ -26,7 +26,7 @@ MIN_GAIN = 0.02  # of normalised score: the smallest gain that is worth having
 VERDICTS = ["retune", "change", "use", "unknown", "keep"]
 _RUNS_TO_KEEP = 8  # of each value. Fewer would miss one that fails in 30% of runs more than 7% of the time
 _USUAL_SEEDS = 5
-_STABLE = 3  # the most that a count of seeds may vary, within a standard error of what it rests on
+_STABLE = 2  # the most that a count of seeds may vary, within a standard error of what it rests on
 _NUMBERS = [
     "gain_once", "gain_retune", "gain_once_low", "gain_once_high", "gain_retune_low", "gain_retune_high",
     "iqm_default", "iqm_once", "iqm_retune",
@@ -140,7 +140,7 @@ def _verdict(runs: pd.DataFrame, study: Study, min_gain: float, seed: int) -> di
     found, (line, best), array = grid.gains(seed), grid.best(), grid.array
     if len(array.settings) == 1:
         found = found._replace(retune=NO_GAIN)
-    fewest_runs = int(seeds_in(array.scores).sum((0, 2)).min())
+    fewest_runs = grid.fewest_runs
     verdict = verdict_of(found, min_gain, fewest_runs, has_default=grid.defaults is not None)
     if verdict in ("change", "use") and not grid.ran_everywhere(line, best):
         verdict = "unknown"

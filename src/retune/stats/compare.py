@@ -40,14 +40,15 @@ def improvement(first: np.ndarray, second: np.ndarray, draws: int = DRAWS, seed:
         resampled.append((left @ game[~np.isnan(game)].reshape(sizes) * right).sum(1))
     low, high = np.quantile(np.mean(resampled, 0), [0.025, 0.975])
 
+    ranks = [pd.DataFrame(scores).rank(axis=1).to_numpy() for scores in (first, second)]
     luck = np.zeros((len(first), 2, max(first.shape[1], second.shape[1])))
-    for agent, scores in enumerate((first, second)):
-        ranks = pd.DataFrame(scores).rank(axis=1).to_numpy()
-        luck[:, agent, : scores.shape[1]] = np.nan_to_num(ranks - mean_of(ranks)[:, None])
-    variance = design_effect(luck) * ((n + m + 1) / (12 * n * m)).mean() / len(first)
+    for agent, own in enumerate(ranks):
+        luck[:, agent, : own.shape[1]] = np.nan_to_num(own - mean_of(own)[:, None])
+    fewer = np.minimum(n, m)  # the other's further runs help less, where its variance is the smaller
+    variance = design_effect(luck) * ((2 * fewer + 1) / (12 * fewer**2)).mean() / len(first)
     freedom = (n.min() + m.min() - 2) / max(1 - 1 / len(first), 1e-3)
-    ends = _wilson(chance, variance * stdtrit(freedom, 0.975) ** 2, step=0.5 / (n * m).sum())
-    return np.array([chance, min(low, ends[0]), max(high, ends[1])])
+    wilson = _wilson(chance, variance * stdtrit(freedom, 0.975) ** 2, step=0.5 / (n * m).sum())
+    return np.array([chance, min(low, wilson[0]), max(high, wilson[1])])
 
 
 def _wilson(chance: float, squared_radius: float, step: float) -> list[float]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from retune.results.table import ordered
 from retune.stats.arrays import ScoreArray, score_array
-from retune.stats.gains import Gains, gains, mean_of
+from retune.stats.gains import Gains, gains, mean_of, seeds_in
 from retune.stats.study import Study
 
 
@@ -59,6 +59,12 @@ class Grid:
     def scores(self) -> np.ndarray:
         """[settings, others, values, seeds]"""
         return np.where(self.positions[..., None] >= 0, self.array.by_seed[:, self.positions], np.nan)
+
+    @property
+    def fewest_runs(self) -> int:
+        """Of any value, in all the settings and with all the others."""
+        runs = seeds_in(self.array.scores).sum((0, 2))
+        return int(np.where(self.positions >= 0, runs[self.positions], 0).sum(0).min())
 
     def priced(self, price: np.ndarray) -> Self:
         return replace(self, price=price)

@@ -10,7 +10,7 @@ from retune.results.infer.names import meaning, parameter_name
 from retune.results.infer.parameters import is_length
 from retune.results.model import ORIGIN, About, bare
 from retune.results.normalise import Reference, scale_for
-from retune.results.table import final_scores, further_columns, noun_for, one_kind, ordered_groups
+from retune.results.table import final_scores, first_and_last, further_columns, noun_for, one_kind, ordered_groups
 
 
 class Study:
@@ -26,6 +26,7 @@ class Study:
         self.across = across if across in columns else meaning(across.removesuffix("s")) or parameter_name(across)
         if self.across not in columns:
             raise DataError(f"across: {across!r} is not one of {some(columns, 20)}.{did_you_mean(across, columns)}")
+        table = first_and_last(table)
         finals = final_scores(table)
         self.scale = scale_for(table, reference, normalise)
         self.rows = bare(self.scale(finals))

@@ -1,13 +1,17 @@
 """Writing tables, so that a spreadsheet, Markdown and LaTeX all show users' text as text."""
 
+import json
 import re
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
 from pylatexenc.latexencode import unicode_to_latex
 
 from retune.errors import DataError
 from retune.files import atomic
+from retune.results.table import with_plain_text
 from retune.spelling import number
 
 _LONGEST_LINE = 28  # letters. In LaTeX, a column with a longer cell wraps
@@ -37,9 +41,20 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
     check_suffix(path)
     with atomic(path) as scratch:
         if path.suffix.lower() == ".csv":
-            sheet_safe(frame).to_csv(scratch, index=False)
+            sheet_safe(with_plain_text(frame)).to_csv(scratch, index=False)
         else:
-            frame.to_parquet(scratch, index=False)
+            _write_parquet(frame, scratch)
+
+
+def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
+    """Categories are stored as plain text, some rows at a time."""
+    schema = pa.Table.from_pandas(with_plain_text(frame.head(_ROWS_AT_ONCE // 100)), preserve_index=False).schema
+    schema = schema.with_metadata(schema.metadata | {b"PANDAS_ATTRS": json.dumps(frame.attrs)})
+    text = [field.name for field in schema if field.type == pa.string()]
+    with pyarrow.parquet.ParquetWriter(path, schema, use_dictionary=text, write_statistics=False) as writer:
+        for start in range(0, len(frame), _ROWS_AT_ONCE):
+            rows = pa.Table.from_pandas(frame.iloc[start : start + _ROWS_AT_ONCE], preserve_index=False)
+            writer.write_table(rows.cast(schema))
 
 
 def _numeric(cells: pd.Series) -> bool:

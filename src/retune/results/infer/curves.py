@@ -10,6 +10,7 @@ from retune.results.schema import AmbiguousError, Options, Schema
 from retune.spelling import label
 
 _FEW_VALUES = 20
+_MANY_ROWS = 200_000
 _MOST_SPELT = 1000  # a column with more different entries is compared as it was typed
 
 
@@ -23,7 +24,9 @@ def find_runs(
     each_row = np.arange(len(key))
     if _only_final_steps(time):
         return each_row, list(cells)
-    columns = pd.DataFrame({name: _numbered(column) for name, column in cells.items()}, cells.index)
+    if options.parameters is None:
+        cells = cells[[name for name in cells if usual_parameter(name) or not _continuous(cells[name])]]
+    columns = pd.DataFrame({name: _numbered(column) for name, column in cells.items()}, cells.index, copy=False)
     described = list(columns) if options.parameters is not None else _of_whole_runs(key, time, columns)
     run = groups(key, columns[described])
 
@@ -55,10 +58,15 @@ def _only_final_steps(time: pd.Series) -> bool:
     return low >= 0.8 * high and time.nunique() > len(time) / 2
 
 
+def _continuous(column: pd.Series) -> bool:
+    """Whether most of a long column's first rows differ, which saves numbering them all."""
+    return column.head(_MANY_ROWS).nunique() > _MANY_ROWS / 2
+
+
 def _numbered(column: pd.Series) -> np.ndarray:
-    codes, entries = pd.factorize(column)
+    codes, entries = pd.factorize(column, use_na_sentinel=False)
     if len(entries) <= _MOST_SPELT:
-        return labels(column, label).cat.codes.to_numpy()
+        return labels(pd.Series(entries), label).cat.codes.to_numpy()[codes]
     return codes.astype(np.int32)
 
 
@@ -74,10 +82,10 @@ def _of_whole_runs(key: np.ndarray, time: pd.Series, columns: pd.DataFrame) -> l
     if not varying:
         return possible
 
-    moments = groups(key, time)
-    if len(key) - count(moments) > len(key) / 4:  # several runs have this key, and share their steps
+    moments = groups(time)
+    if len(key) - count(key, moments) > len(key) / 4:  # several runs have this key, and share their steps
         likeliest = sorted(varying, key=lambda name: (not usual_parameter(name), named_as_outcome(name), sizes[name]))
-        run = groups(key, columns[telling_apart(moments, columns[likeliest])])
+        run = groups(key, columns[telling_apart(columns[likeliest], key, moments)])
         return [name for name in possible if follows(columns[name], run)]
 
     # Each run has its own steps. Its rows should then follow one another, until the step goes back.

@@ -47,15 +47,14 @@ def find_parameters(results: Results, lengths: list[str], options: Options) -> l
     if seeds_recur:  # a parameter is then what tells two runs of one seed apart
         shared = [name for name in unknown if not _mostly_unique(columns[name], seed)]
         shared.sort(key=lambda name: (named_as_outcome(name), columns[name].nunique()))
-        found += telling_apart(groups(setting, seed, columns[found]), columns[shared])
+        found += telling_apart(columns[shared], setting, seed, columns[found])
     else:
         possible = [name for name in unknown if not _outcome(name, columns[name])]
         found += [name for name in possible if _laid_out(columns[name], seed)]
         shared = [name for name in possible if name not in found and not _mostly_unique(columns[name], each_run)]
-        if seed.nunique() == 1 and count(setting, columns[found + shared]) == len(
-            seed
-        ):  # one run of each, as in a grid
-            found += telling_apart(groups(setting, columns[found]), columns[shared])
+        one_run_of_each = seed.nunique() == 1 and count(setting, columns[found + shared]) == len(seed)
+        if one_run_of_each:
+            found += telling_apart(columns[shared], setting, columns[found])
 
     configuration, unclear = groups(setting, columns[found]), []
     has_seeds = count(configuration) < len(seed)

@@ -28,7 +28,7 @@ _TOKEN = re.compile(
     r")(?![A-Za-z0-9])"
 )
 _UNDERSTOOD = re.compile(r"[\w.]+=\{[\w.]+\}|(?:(?i:seed|run)[_-]?|s)?\{seed\}|\{game\}|\*")  # in a pattern
-_NUMBERED = re.compile(r"(.*_)?(\d{1,5})")
+_NUMBERED = re.compile(r"(.*_)(\d{1,5})")
 _SLOT = "\0"  # in a pattern, where a word of unknown meaning is
 
 
@@ -55,7 +55,7 @@ def _read_part(name: str, counts_runs: bool) -> _Part:
     pattern = _TOKEN.sub(placeholder, name[: ending.start()])
     if counts_runs and (numbered := _NUMBERED.fullmatch(pattern.removesuffix("_*"))):
         fields["count"] = numbered[2]
-        pattern = (numbered[1] or "") + "*"
+        pattern = numbered[1] + "*"
     rest: list[str] = []
     for between in _UNDERSTOOD.split(pattern):
         if not (word := between.strip("_-, ")):
@@ -76,11 +76,11 @@ def _counting(paths: list[str]) -> set[str]:
     series: defaultdict[str, dict[str, int]] = defaultdict(dict)
     for path in paths:
         folder, _, name = re.sub(rf"_(?:{_DATE})", "", _ENDING.sub("", path, 1)).rpartition("/")
-        if (numbered := _NUMBERED.fullmatch(name)) and not usual_parameter((numbered[1] or "").rstrip("_")):
+        if (numbered := _NUMBERED.fullmatch(name)) and not usual_parameter(numbered[1].rstrip("_")):
             series[f"{folder}/{numbered[1]}"][path] = int(numbered[2])
     counting = set[str]()
-    for stem, numbers in series.items():
-        if stem.endswith("/None") or (min(numbers.values()) <= 1 and max(numbers.values()) <= len(numbers)):
+    for numbers in series.values():
+        if min(numbers.values()) <= 1 and max(numbers.values()) <= len(numbers):
             counting.update(numbers)
     return counting
 
@@ -137,7 +137,9 @@ def check_paths(results: Results, kept: pd.Series, stated: list[str], options: O
     read = _read_paths(list(paths.unique()))
     words = pd.DataFrame([[part.rest for part in parts] for parts in read.values()], list(read)).fillna("")
     for path in paths[results.runs["describes_itself"]].unique():
-        words.at[path, len(read[path]) - 1] = ""  # the run's own name
+        for depth, part in enumerate(read[path]):
+            if part.rest.isdecimal() or depth == len(read[path]) - 1:  # a job's number, or the run's own name
+                words.at[path, depth] = ""
     words = words.reindex(paths[kept])
     known, unclear = groups(results.settings[kept], results.parameters.loc[kept, stated]), list[int]()
     for depth in words:
@@ -146,7 +148,7 @@ def check_paths(results: Results, kept: pd.Series, stated: list[str], options: O
     if not unclear:
         return
     varying = "; ".join(some(sorted(set(words[depth]) - {""}), 4) for depth in unclear)
-    cause = f"The paths differ in {varying}, which could name an agent, an environment, a parameter or nothing."
+    cause = f"The paths differ in {varying}, which could name an agent, an environment, a parameter, a seed or nothing."
     if fixes := _patterns(results, read, unclear):
         raise AmbiguousError(cause, fixes)
     raise DataError(f"{cause} Say which with the option `path`, as in {{agent}}/{{game}}/seed{{seed}}/progress.csv.")
@@ -172,6 +174,8 @@ def _patterns(results: Results, read: dict[str, list[_Part]], unclear: list[int]
     free = [
         f"{{{ours}}}" for ours in ("agent", "game") if results.runs[ours].nunique() == 1 and f"{{{ours}}}" not in whole
     ]
+    if (results.runs["seed"] == "").all():
+        free.append("{seed}")  # it fits only numbers
     name = "variant" if "variant" not in map(parameter_name, results.parameters) else "folder"
     fixes: list[Fix] = []
     for readings in itertools.product([*free, f"{{{name}}}", "*"], repeat=len(unclear)):
@@ -180,5 +184,6 @@ def _patterns(results: Results, read: dict[str, list[_Part]], unclear: list[int]
             pattern = whole
             for reading in readings:
                 pattern = pattern.replace(_SLOT, reading, 1)
-            fixes.append({"path": pattern})
+            if all(Options(path=pattern).in_path(path) is not None for path in read):
+                fixes.append({"path": pattern})
     return fixes

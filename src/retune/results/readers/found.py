@@ -28,6 +28,7 @@ class Table:
     about: About
     named: bool = True  # by the user, and not just found in a folder
     minimises_by_default: bool = False
+    describes_itself: bool = False  # as a log may
 
     def place(self, position: int) -> str:
         return f"{self.paths[position]}, row {self.rows[position]}"

@@ -18,4 +18,4 @@ def overrides(folder: Path) -> dict[str, str]:
 
 def with_overrides(table: Table, folder: Path) -> Table:
     told = overrides(folder)
-    return replace(table, cells=table.cells.assign(**told)) if told else table
+    return replace(table, cells=table.cells.assign(**told), describes_itself=True) if told else table
