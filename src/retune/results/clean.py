@@ -34,7 +34,8 @@ def in_order_of_time(scores: pd.DataFrame) -> pd.DataFrame:
     scores = pd.DataFrame(dict(scores.items()) | {"time": time}, copy=False)
     runs, times = np.diff(scores["run"]), np.diff(time)
     if ((runs < 0) | ((runs == 0) & (times < 0))).any():
-        return scores.sort_values(["run", "time"], kind="stable")
+        moments = pd.factorize(time, sort=True)[0]
+        return scores.take(np.argsort(scores["run"].to_numpy(np.int64) * (moments.max() + 1) + moments, kind="stable"))
     return scores
 
 

@@ -15,6 +15,7 @@ from retune.results.infer.columns import asking_direction, find_schema
 from retune.results.infer.curves import find_runs
 from retune.results.infer.names import bookkeeping, parameter_name, spelt_like
 from retune.results.model import UNNAMED, About, Results
+from retune.results.readers.files import MOST_RUNS
 from retune.results.readers.found import Log, Table
 from retune.results.schema import AmbiguousError, Options, Schema
 from retune.spelling import fold, label
@@ -51,7 +52,13 @@ def from_table(table: Table, options: Options) -> tuple[Results, Schema]:
         raise DataError(f"{table.place(error.position)}: {error}.") from None
 
     first = np.flatnonzero(~pd.Series(run).duplicated())
-    runs = rows.iloc[first].astype(object).assign(row=table.rows[first], describes_itself=table.describes_itself)
+    if len(first) > MOST_RUNS:
+        raise DataError(f"{table.about.source} has {len(first):,} runs, and the limit is {MOST_RUNS:,}.")
+    runs = (
+        rows.iloc[first]
+        .astype(dict.fromkeys(rows.select_dtypes("category"), object))
+        .assign(row=table.rows[first], describes_itself=table.describes_itself)
+    )
     if "state" in schema.columns:
         runs["state"] = rows["state"].groupby(run).last().to_numpy(object)
     parameters = cells[candidates].iloc[first].reset_index(drop=True)

@@ -1,5 +1,6 @@
 """Several sources as one."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -48,8 +49,11 @@ def respelt(results: Results) -> Results:
     spellings = {"agent": agent_name, "regime": _regime, "game": lambda game: atari_name(game) or game, "seed": label}
     for name, spell in spellings.items():
         runs[name] = labels(runs[name], spell).astype(object)
-    if (runs["agent"] != UNNAMED).any():  # beside named agents, a file's runs are called after it
-        runs["agent"] = runs["agent"].mask(runs["agent"] == UNNAMED, runs["source"])
+    unnamed = runs["agent"] == UNNAMED
+    if unnamed.any() and not unnamed.all():  # beside named agents, a source's runs are called after it
+        runs.loc[unnamed, "agent"] = labels(runs.loc[unnamed, "path"], lambda path: re.split("[./]", path)[0]).astype(
+            object
+        )
     if "value" in runs:
         runs["value"] = labels(runs["value"], _value).astype(object)
     for name in parameters:

@@ -156,8 +156,11 @@ def _runs(table: pd.DataFrame) -> np.ndarray:
 
 
 def _is_last(table: pd.DataFrame) -> np.ndarray:
-    runs, iterations = _runs(table), table["iteration"].to_numpy()
-    last = np.full(len(table) and runs.max() + 1, iterations.min(initial=0), iterations.dtype)
+    iterations = table["iteration"].to_numpy()
+    if not iterations.any():  # there are only final scores
+        return np.ones(len(table), bool)
+    runs = _runs(table)
+    last = np.full(runs.max() + 1, iterations.min())
     np.maximum.at(last, runs, iterations)
     return iterations == last[runs]
 

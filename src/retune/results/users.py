@@ -1,7 +1,6 @@
 """The stages through which a user's own files, logs and DataFrames become results."""
 
 from dataclasses import replace
-from pathlib import PurePath
 
 import pandas as pd
 import pyarrow as pa
@@ -55,8 +54,6 @@ def _gathered(found: Found, options: Options, required: bool) -> tuple[list[tupl
             strays.append((table.about.source, refusal))
     if required and not parts:
         raise min((error for _, error in strays), key=lambda error: isinstance(error, LayoutError))
-    for results, _ in parts:
-        results.runs["source"] = results.runs["path"].map(lambda path: PurePath(path).parts[0].partition(".")[0])
     return parts, found.notes + note_on(Kind.UNREAD, [f"{name} (it names no score)" for name, _ in strays])
 
 

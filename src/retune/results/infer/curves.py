@@ -30,9 +30,9 @@ def find_runs(
     described = list(columns) if options.parameters is not None else _of_whole_runs(key, time, columns)
     run = groups(key, columns[described])
 
-    advance = time[scored].groupby(run[scored]).diff()
-    if not (advance <= 0).any():
+    if count(run, groups(time)) == len(run):
         return run, described
+    advance = time[scored].groupby(run[scored]).diff()
     repeated = pd.Series(groups(run[scored], time[scored]), advance.index).duplicated()
     several = repeated.groupby(run[scored]).transform("mean") >= 0.4  # now and then, one run logs a step twice
     if not several.any():

@@ -19,6 +19,7 @@ from retune.errors import DataError
 from retune.results.schema import AmbiguousError, LayoutError
 
 MOST_ROWS = 20_000_000
+MOST_RUNS = 5_000_000
 MOST_BYTES = 2_000_000_000
 MOST_NESTED_BYTES = 400_000_000  # of JSON or a workbook, whose every cell becomes a Python object
 _NESTED = {".json", ".jsonl", ".xlsx", ".xlsm", ".xls", ".ods"}
