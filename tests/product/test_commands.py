@@ -115,7 +115,7 @@ def test_every_analysis_has_the_shared_options_and_formats(tmp_path, command, co
     as_csv, as_markdown, as_latex, as_table = (call(*words, form) for form in ("csv", "markdown", "latex", "table"))
     assert list(pd.read_csv(io.StringIO(as_csv.stdout)))[: len(columns.split())] == columns.split()
     assert all(text.startswith("From mine.csv:") for text in (as_csv.stderr, as_table.stdout))
-    assert "games a, b\n" in as_table.stdout
+    assert "environments a, b\n" in as_table.stdout
     assert r"| 50%\_\|x" in as_markdown.stdout
     assert all(text in as_latex.stdout for text in (r"\toprule", r"50\%\_\textbar{}x", "{}[y]"))
 

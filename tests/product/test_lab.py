@@ -20,9 +20,9 @@ from retune.watch import best_agent
 def test_the_explorer_narrows_its_menus_and_says_what_is_wrong(published_dir):
     explorer = Explorer("bundled")
     explorer.menus["agent"].value = "drq_eps"
-    explorer.menus["hyperparameter"].value = "none"
-    assert explorer.menus["game"].options == ("Breakout",)
-    assert [type(part).__name__ for part in explorer.view.children] == ["HTML", "Image", "Image", "Image"]
+    assert explorer.menus["hyperparameter"].options == ("iterations",)
+    assert len(explorer.menus["game"].options) == 26
+    assert [type(part).__name__ for part in explorer.view.children] == ["HTML", "Image", "HTML", "Image"]
     explorer.source.value = "<absent>"
     assert f"no file or folder {Path.cwd()}/&lt;absent&gt;" in explorer.view.children[0].value
     assert explorer.menus["game"].options == ()

@@ -8,13 +8,13 @@ from pathlib import Path
 import ipywidgets as widgets
 import pandas as pd
 
-from retune.errors import RetuneError
+from retune.errors import DataError, RetuneError
 from retune.figures.curves import aggregate_figure, learning_curves
 from retune.figures.drawing import Drawing
 from retune.figures.fidelity import over_published
 from retune.games import ATARI_100K
 from retune.results import load, scale_for, summary
-from retune.results.table import LONE, ordered
+from retune.results.table import LONE, TOGETHER, ordered
 from retune.stats import recommend, thc
 from retune.stats.bootstrap import METRICS
 from retune.tables.advice import verdict_report
@@ -92,15 +92,23 @@ class Explorer:
 
     def _parts(self, sweep: pd.DataFrame, game: str) -> Iterator[Drawing | str]:
         yield learning_curves(sweep, games=[game], title="In one game")
-        yield aggregate_figure(sweep, metric=self.metric.value, reference=self._scale, title="Over all games")
-        if sweep["hyperparameter"].iloc[0] != LONE[0]:
-            verdicts = self._verdicts(sweep["agent"].iloc[0], sweep["regime"].iloc[0])
-            if len(own := verdicts[verdicts["hyperparameter"] == sweep["hyperparameter"].iloc[0]]):
-                yield str(verdict_report(own))
-            yield str(thc_report(thc(sweep, reference=self._scale)))
+        try:
+            yield from self._over_games(sweep)
+        except DataError as error:  # the one game may still have a published counterpart
+            yield str(error)
         comparable = sweep["agent"].iloc[0] in ("der", "drq_eps") and sweep["regime"].iloc[0] in ("100k", "40M")
         if self.source.value != "published" and comparable and game in ATARI_100K and sweep["step"].notna().all():
             yield over_published(sweep[sweep["game"] == game], _published())
+
+    def _over_games(self, sweep: pd.DataFrame) -> Iterator[Drawing | str]:
+        yield aggregate_figure(sweep, metric=self.metric.value, reference=self._scale, title="Over all games")
+        agent, regime, name = sweep[["agent", "regime", "hyperparameter"]].iloc[0]
+        if name == LONE[0]:
+            return
+        verdicts = self._verdicts(agent, regime)
+        if len(own := verdicts if name == TOGETHER else verdicts[verdicts["hyperparameter"] == name]):
+            yield str(verdict_report(own))
+        yield str(thc_report(thc(sweep, reference=self._scale)))
 
 
 _FIT = {"max_width": "100%", "align_self": "flex-start"}
