@@ -248,7 +248,7 @@ def _spelt(name: str, kind: Any, text: str) -> Any:
     if get_origin(kind) is Literal:
         return _choose(name, agent_name(text) if name == "agent" else text, get_args(kind))
     if name in _WHEN_TRUE and text.casefold() in _SWITCH:
-        return _WHEN_TRUE[name] * _SWITCH[text.casefold()]
+        return _WHEN_TRUE[name] if _SWITCH[text.casefold()] else 0
     if kind in (int, float):
         return read_number(name, kind, text)
     if kind is Path:

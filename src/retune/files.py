@@ -14,6 +14,7 @@ PACKAGE = Path(__file__).parent
 KIT = PACKAGE / "kit" if (PACKAGE / "kit").is_dir() else PACKAGE.parents[1]  # a wheel, or a checkout
 NOTEBOOKS = KIT / "notebooks"
 PARAMS = KIT / "params"
+EXAMPLES = KIT / "examples"
 BUNDLED = PACKAGE / "bundled"
 FIGURE_ENDINGS = (".png", ".pdf", ".csv", "-print.pdf", "-caption.txt")  # of the files that a figure is saved as
 TABLE_ENDINGS = (".md", ".tex")

@@ -37,7 +37,7 @@ class Kind(Enum):
     # Parameters
     OF_SETTING = "Each agent and environment has one value of {names}, so those are not compared."
     DERIVED = "{names}: left out, as following from the other parameters."
-    SEARCH = "Few runs differ in just one parameter, as in a random search, so whole configurations are compared."
+    SEARCH = "Few runs differ in just one parameter, as in a random search, so each is listed under its configuration."
     # Analyses
     ALSO_DIFFER = "The {across}s also differ in {names}."
     NOT_EVERY_VALUE = "{sweep} leaves out {names}, where not every value was run."
@@ -59,6 +59,9 @@ class Kind(Enum):
     NO_SHARED_VALUES = "not comparable: no two values are shared by the {across}s: {names}"
     NO_SHARED_GAME = "not comparable: no environment has two seeds of every value in every {across}"
     NO_SHARED_CONFIGURATION = "not comparable: no configuration was run in every environment"
+    SMALL_SEARCH = "This search is too small for advice on each parameter. That takes about {needed} configurations in each {noun}."
+    LARGE_SEARCH = "This search is past the limit for advice on each parameter: {limit:,} configurations in all."
+    NO_DIMENSIONALITY = "a search's runs differ in every parameter, so no dimensionality; `advise` says which to tune"
     TOO_MANY_SUBSETS = "too many hyper-parameters to find the fewest"
 
 

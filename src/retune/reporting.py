@@ -1,4 +1,4 @@
-"""`report`: all that a user's own notebook needs in order to be swept."""
+"""`report`: all that a user's own notebook or script needs in order to be swept."""
 
 import json
 import math

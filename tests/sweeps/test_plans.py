@@ -12,7 +12,8 @@ from retune.spelling import label
 from retune.sweeps import estimate
 from retune.sweeps.estimate import seconds
 from retune.sweeps.file import read_sweep
-from retune.sweeps.local import Job, LocalSweep
+from retune.sweeps.jobs import Job
+from retune.sweeps.local import LocalSweep
 from retune.sweeps.plan import plan, saved_runs
 from retune.sweeps.slurm import SlurmSettings
 from retune.value.config import ValueConfig

@@ -5,7 +5,8 @@ import pytest
 from retune.runs.folder import RunFolder
 from retune.sweeps import progress
 from retune.sweeps.estimate import estimate
-from retune.sweeps.local import Job, LocalSweep
+from retune.sweeps.jobs import Job
+from retune.sweeps.local import LocalSweep
 from retune.sweeps.plan import plan
 
 

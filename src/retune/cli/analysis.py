@@ -29,6 +29,7 @@ class Format(StrEnum):
     latex = "latex"
 
 
+_NEXT_RUNS = 100
 Form = Annotated[Format, typer.Option("--format", case_sensitive=False)]
 Across = Annotated[str, typer.Option(help="The settings: game, agent, regime or any other column.")]
 Figures = Annotated[
@@ -103,9 +104,13 @@ def advise(
         list[str] | None, typer.Option(metavar="GAMES", help="Instead: what is lost by tuning on these?")
     ] = None,
     budget: Annotated[
-        int | None, typer.Option(min=1, metavar="RUNS", help="Instead: how to spend so many runs?")
+        int | None,
+        typer.Option(min=1, metavar="RUNS", help="Instead: how to spend so many runs? With --next, its limit."),
     ] = None,
     out: Figures = None,
+    next_file: Annotated[
+        Path | None, typer.Option("--next", metavar="FILE", help="Also write the sweep that would settle the most.")
+    ] = None,
 ) -> None:
     """Which configuration to use and, for each hyper-parameter: keep it, change it once, or retune it?"""
     from retune import stats
@@ -114,6 +119,10 @@ def advise(
 
     if sum([across != "game", bool(budget), bool(few_games or tune_on)]) > 1:
         raise ConfigError("Give one of --across, --few-games, --tune-on and --budget.")
+    limit = budget or _NEXT_RUNS
+    if next_file:
+        _check_next(source, next_file, others=bool(across != "game" or few_games or tune_on))
+        budget = None
     if out and (budget or few_games or tune_on):
         raise ConfigError("--out draws the verdicts, so it does not go with --few-games, --tune-on or --budget.")
     table, scale = _load(source, form)
@@ -126,18 +135,36 @@ def advise(
         losses = stats.tuning_loss(table, commas(tune_on), reference=scale)
         _show(losses, tuning_loss_report(losses), form)
         return
-    configurations, verdicts = stats.recommend(table, across, reference=scale, **options)
+    configurations, verdicts = advice = stats.recommend(table, across, reference=scale, **options)
     if len(configurations):
         (console if form is Format.table else errors).print(str(words.configuration_report(configurations)), end="\n\n")
     _show(verdicts, words.verdict_report(verdicts), form)
     if out:
+        from retune.figures.effects import effect_curves
         from retune.figures.gains import gain_bars
 
         gain_bars(verdicts).save(out, "advice")
+        if (verdicts["range"] != "").any():
+            effect_curves(stats.effects(table, across, reference=scale, **options)).save(out, "advice-effects")
         words.paper_table(verdicts).save(out, "advice")
         if len(configurations):
             words.configuration_report(configurations).save(out, "advice-configurations")
         errors.print("Made:", *(f"  {path}" for path in sorted(out.glob("advice*"))), sep="\n")
+    if next_file:
+        from retune.cli.next_sweep import write_next
+
+        errors.print(write_next(advice, source, table, next_file, limit))
+
+
+def _check_next(source: Source, file: Path, *, others: bool) -> None:
+    from retune.results.stored import holds_runs
+
+    if others:
+        raise ConfigError("--next does not go with --across, --few-games or --tune-on.")
+    if not all(name != "bundled" and holds_runs(name) for name in source.paths):
+        raise ConfigError("--next goes on from a sweep, so SOURCE must be a runs folder or a sweep file.")
+    if file.exists():
+        raise ConfigError(f"--next: {file} is there already. Give this round another name.")
 
 
 @reads_source

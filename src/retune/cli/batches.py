@@ -11,6 +11,7 @@ from retune.cli.output import console
 from retune.config import AgentConfig, RunConfig
 from retune.errors import ConfigError, DataError
 from retune.sweeps import estimate
+from retune.sweeps.command import Command, is_our_python
 from retune.sweeps.lists import expected_runs
 from retune.sweeps.local import LocalSweep, forget_failures
 from retune.sweeps.plan import Plan, plan
@@ -75,9 +76,18 @@ def sweep(
 def _announce(study: Plan) -> list[RunConfig]:
     unfinished, count = study.unfinished(), len(study.configs)
     shared = f" ({study.listed:,} listed; a setting that is shared trains once)" if study.listed > count else ""
-    notebook = study.notebook
-    whose = "your own code" if notebook.code else "the kit's code"
-    console.print(f"Notebook: {notebook.path} ({whose}{f', {notebook.code}' * bool(notebook.code)})")
+    trainer = study.trainer
+    if isinstance(trainer, Command):
+        program = trainer.check(study.configs[0].values)
+        console.print(f"Command: {trainer.lines()['command']} (with {program})")
+        if not is_our_python(program):
+            console.print(
+                "That is not retune's own Python. Its runs follow the files that the command names, "
+                "the modules beside them, and whatever else a Python in it is seen to use."
+            )
+    else:
+        whose = f"your own code, {trainer.code}" if trainer.code else "the kit's code"
+        console.print(f"Notebook: {trainer.path} ({whose})")
     console.print(f"{count:,} runs{shared}: {count - len(unfinished):,} finished, {len(unfinished):,} to train.")
     return unfinished
 
@@ -86,7 +96,7 @@ def _expect(configs: list[RunConfig], workers: int, gpus_each: int | None = None
     if isinstance(configs[0], AgentConfig):
         console.print(str(estimate.estimate(configs, workers, gpus_each=gpus_each)))
     else:
-        console.print(f"{workers} at once. The time and memory that your notebook takes are not known beforehand.")
+        console.print(f"{workers} at once. The time and memory that your code takes are not known beforehand.")
 
 
 def train(study: Plan, workers: int | None = None, *, dry_run: bool = False) -> int:
@@ -145,7 +155,8 @@ def status(
         lines.append(f"running   {folder.path.name}: {folder.progress():.0%}")
     for folder in [folder for folder, state in states.items() if state == "failed"][:_LISTED]:
         lines.append(f"failed    {folder.path.name}: {folder.failure.read_text(encoding='utf-8')}")
-        lines.append(f"          {folder.notebook if folder.notebook.exists() else folder.path}")
+        places = [file for file in (folder.notebook, folder.output, folder.path) if file.exists()]
+        lines.append(f"          {places[0]}")
     if max(len(diverged), counts["running"], counts["failed"], counts["damaged"]) > _LISTED:
         lines.append(f"Only the first {_LISTED} of each kind are listed; {len(diverged):,} runs diverged in all.")
     for line in lines:

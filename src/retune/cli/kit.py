@@ -11,27 +11,40 @@ import typer
 from retune.cli.output import console
 from retune.errors import ConfigError, did_you_mean
 from retune.families import FAMILIES
-from retune.files import KIT, NOTEBOOKS, PARAMS, atomic
+from retune.files import EXAMPLES, KIT, NOTEBOOKS, PARAMS, atomic
 from retune.spelling import agent_name
 
+_TOUR, _OWN = "notebooks/tour.ipynb", "notebooks/your_results.ipynb"
 
-def init(folder: Annotated[Path, typer.Argument(help="Where to put them.")] = Path()) -> None:
+
+def init(
+    folder: Annotated[Path, typer.Argument(help="Where to put them.")] = Path(),
+    own: Annotated[bool, typer.Option("--own", help="Only a script, a search and a notebook, for your study.")] = False,
+) -> None:
     """Copy the notebooks and the sweep files into a folder of your own. Files that are there already are kept."""
-    files = [path for path in (*NOTEBOOKS.rglob("*.ipynb"), *PARAMS.rglob("*.yaml")) if path.parent.name[0] != "."]
-    new = [path for path in files if not (folder / path.relative_to(KIT)).exists()]
-    for path in new:
-        with atomic(folder / path.relative_to(KIT)) as copy:
-            shutil.copyfile(path, copy)
+    if own:
+        files = {name: EXAMPLES / name for name in ("train.py", "search.yaml")} | {_OWN: KIT / _OWN}
+    else:
+        found = [*NOTEBOOKS.rglob("*.ipynb"), *PARAMS.rglob("*.yaml")]
+        files = {str(path.relative_to(KIT)): path for path in found if path.parent.name[0] != "."}
+    new = [name for name in files if not (folder / name).exists()]
+    for name in new:
+        with atomic(folder / name) as copy:
+            shutil.copyfile(files[name], copy)
     console.print(f"Copied {len(new)} files to {folder}, and kept {len(files) - len(new)} that were there.")
-    console.print("In that folder, `retune lab` opens them.")
+    if own:
+        console.print("In that folder, `retune sweep search.yaml` runs the example. Put your script in its place.")
+    else:
+        console.print("In that folder, `retune lab` opens them.")
 
 
 def lab(context: typer.Context) -> None:
     """Open JupyterLab on the tour, beside the explorer. Further options go to `jupyter lab`."""
-    if not Path("notebooks", "tour.ipynb").exists():
-        raise ConfigError("There is no notebooks/tour.ipynb here. `retune init` copies the notebooks to this folder.")
+    first = _TOUR if Path(_TOUR).exists() else _OWN
+    if not Path(first).exists():
+        raise ConfigError(f"There is no {_TOUR} here. `retune init` copies the notebooks to this folder.")
     options = [
-        "--LabApp.default_url=/lab/tree/notebooks/tour.ipynb",
+        f"--LabApp.default_url=/lab/tree/{first}",
         "--ServerApp.kernel_manager_class=retune.notebook.lab.KernelsAtRoot",
     ]
     if os.geteuid() == 0:

@@ -9,6 +9,7 @@ __getattr__, __dir__ = front(
         "figures.comparison": "colours finish_comparison in_our_style",
         "figures.curves": "aggregate_figure learning_curves",
         "figures.drawing": "Drawing",
+        "figures.effects": "effect_curves",
         "figures.fidelity": "over_published percentile_figure",
         "figures.gains": "gain_bars",
         "figures.heads": "head_counts_figure scores_figure",

@@ -42,4 +42,7 @@ def gain_bars(advice: pd.DataFrame, title: str | None = "What tuning gains") -> 
         "intervals. Values are chosen on some seeds and scored on another"
     )
     baseline = "" if (rows["default"] != "").all() else "With no default, the first gain is over the second-best value"
+    if (rows["range"] != "").all():
+        facts = f"Means over {span(rows['settings'], noun)} with 95% intervals, from a Gaussian process of a search"
+        baseline = baseline.replace("the second-best value", "a value drawn from the range")
     return finish(figure, rows, title, About.of(advice), facts, baseline)

@@ -28,7 +28,7 @@ def imported_packages() -> dict[str, str]:
 
 @cache
 def _records(site: Path) -> dict[str, list[Path]]:
-    """From each entry to the packages that installed it. `packages_distributions` takes ten times as long."""
+    """From each entry to the packages that installed it."""
     owners: dict[str, list[Path]] = {}
     for record in site.glob("*.dist-info/RECORD"):
         for entry in {line.partition("/")[0].partition(",")[0] for line in record.read_text("utf-8").splitlines()}:

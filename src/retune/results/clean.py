@@ -15,7 +15,7 @@ STATES = {*FINISHED, *UNFINISHED, ENDED, ""}
 NO_SCORE, STOPPED_EARLY, DIVERGED = "no score", "stopped early", "diverged"
 FAILURES = {*FAILED, NO_SCORE, DIVERGED}  # what a run's own parameters may have caused
 
-_NEARLY = 0.95  # of the usual last step
+NEARLY = 0.95  # of the usual last step
 _NEARLY_ALONE = 0.9  # for a final score with no curve behind it
 _LAGGING = 0.8  # for a run that has as many scores as the others, on a counter that lags
 _LONG = 1.1
@@ -64,7 +64,7 @@ def completeness(states: pd.Series, scores: pd.DataFrame, peers: np.ndarray) -> 
     usual_size = sizes.groupby(peers).transform(_usual)
     planned = ends.where(states == ENDED).groupby(peers).transform("max")
     usual_end = planned.fillna(ends.groupby(peers).transform(_usual))
-    nearly = usual_end * np.where(usual_size > 1, _NEARLY, _NEARLY_ALONE)
+    nearly = usual_end * np.where(usual_size > 1, NEARLY, _NEARLY_ALONE)
     lags = (sizes >= usual_size) & (usual_size > 1) & planned.isna()
     was_in_an_episode = ends + gaps > usual_end
     reaches = (ends >= nearly) | ((lags | was_in_an_episode) & (ends >= _LAGGING * usual_end))

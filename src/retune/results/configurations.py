@@ -36,6 +36,17 @@ class Configurations:
         return rows[cells["seed"].rank(method="first") <= sizes.iloc[-1]]
 
 
+def parameters_of(table: pd.DataFrame, further: list[str], held: Mapping[str, str]) -> pd.DataFrame:
+    """A column for each parameter, with a row for each of the table's."""
+    rows = [
+        dict(held)
+        | {name: row[name] for name in further if row[name] != ""}
+        | parameters_in(row["hyperparameter"], row["value"])
+        for row in table[["hyperparameter", "value", *further]].to_dict("records")
+    ]
+    return pd.DataFrame(rows, table.index)
+
+
 def configurations(
     table: pd.DataFrame, further: list[str], held: Mapping[str, str], across: str = "game"
 ) -> Configurations:

@@ -24,6 +24,9 @@ from retune.results.table import (
     parameters_in,
     spelt_as,
 )
+from retune.spelling import label, number
+
+_LEAST_SPARSE = 24  # configurations. Fewer may be some small grids that were chosen by hand
 
 
 def comparisons(runs: pd.DataFrame, names: list[str], held: list[str], alone: pd.Series | None = None) -> pd.DataFrame:
@@ -77,8 +80,8 @@ def table_of_users_runs(results: Results, at_default: pd.DataFrame) -> pd.DataFr
     names = [name for name in varying if name not in ORIGIN]
     of_setting = [name for name in names if follows(runs[name], runs[[*held, "game"]])]
     names = [name for name in names if name not in of_setting]
-    number = groups(runs[held + names])
-    configurations = runs.loc[~pd.Series(number, runs.index).duplicated(), held + names]
+    numbers = groups(runs[held + names])
+    configurations = runs.loc[~pd.Series(numbers, runs.index).duplicated(), held + names]
     listed, about = _listed(configurations, names, held, results.about.noting(*note_on(Kind.OF_SETTING, of_setting)))
     if (listed["hyperparameter"] == TOGETHER).all():
         listed["marked"] = at_default.loc[listed.index, names].all(axis=1)
@@ -86,7 +89,7 @@ def table_of_users_runs(results: Results, at_default: pd.DataFrame) -> pd.DataFr
         listed["marked"] = listed_at_default(listed, at_default)
 
     listed.index = configurations.index.get_indexer(listed.index)  # each configuration's number
-    runs = runs.drop(columns=held + names + of_setting).assign(number=number).join(listed, on="number")
+    runs = runs.drop(columns=held + names + of_setting).assign(number=numbers).join(listed, on="number")
     runs["is_default"] |= runs.pop("marked")
     return as_table(runs.drop(columns="number"), results.scores, about)
 
@@ -102,12 +105,36 @@ def _listed(
         if len(free) > 1 and not _unmatched(simpler, configurations, held):
             about = about.noting(Note(Kind.DERIVED, [name for name in names if name not in free]))
             listed, names = simpler, free
-    if _unmatched(listed, configurations, held) > 0.5:
-        rows = configurations[names].to_dict("records")
-        values = [shlex.join(f"{name}={value}" for name, value in row.items()) for row in rows]
-        return configurations[held].assign(hyperparameter=TOGETHER, value=values), about.noting(Note(Kind.SEARCH))
+    if _unmatched(listed, configurations, held) > 0.5 or _sparse(configurations, names, held):
+        return listed_together(configurations[held], configurations[names]), about.noting(Note(Kind.SEARCH))
     values_held = held_values(listed, names)
     return listed.drop(columns=list(values_held)), replace(about, held=values_held)
+
+
+def listed_together(runs: pd.DataFrame, parameters: pd.DataFrame) -> pd.DataFrame:
+    rows = parameters.to_dict("records")
+    values = [shlex.join(f"{name}={value}" for name, value in row.items()) for row in rows]
+    return runs.assign(hyperparameter=TOGETHER, value=values)
+
+
+def is_search(configurations: pd.DataFrame, names: list[str], held: list[str], least: int) -> bool:
+    """Whether some agent has so many configurations, and most are not part of a grid or a sweep of one parameter."""
+    if configurations.groupby(held).size().max() < least:
+        return False
+    unmatched = _unmatched(comparisons(configurations, names, held), configurations, held)
+    return unmatched > 0.5 or _sparse(configurations, names, held)
+
+
+def _sparse(configurations: pd.DataFrame, names: list[str], held: list[str]) -> bool:
+    """Points drawn from a grid have neighbours by chance, but seldom a whole line of them, with each value once."""
+    peers, on_a_line = groups(configurations[held]), pd.Series(False, configurations.index)
+    if len(names) < 2 or np.bincount(peers).max() < _LEAST_SPARSE:
+        return False
+    for name in names:
+        values, others = configurations[name], groups(configurations[held + names].drop(columns=name))
+        in_all = values.groupby(peers).transform("nunique")
+        on_a_line |= (in_all > 1) & (values.groupby(others).transform("nunique") == in_all)
+    return bool(on_a_line.mean() < 0.5)
 
 
 def _unmatched(listed: pd.DataFrame, configurations: pd.DataFrame, held: list[str]) -> float:
@@ -133,16 +160,17 @@ def with_defaults(table: pd.DataFrame, default: Mapping[str, Any]) -> pd.DataFra
     sweeps = table[["hyperparameter", "value"]].drop_duplicates()
     configurations = [parameters_in(*sweep) for sweep in sweeps.itertuples(index=False)]
     values = pd.DataFrame(configurations, sweeps.index)
-    told = {}
+    told, searched = {}, (sweeps["hyperparameter"] == TOGETHER).any()
     for typed, value in default.items():
         if (name := parameter_name(typed)) not in values:
             known = [*values, *further_columns(table)]
             raise DataError(f"default: no runs differ in {typed!r} alone.{did_you_mean(typed, known)}")
         tried = ordered(values[name].dropna())
-        if (spelt := spelt_as("value", value, tried)) is None:
+        if (spelt := spelt_as("value", value, tried)) is None and not (searched and number(value) is not None):
             raise DataError(f"default: no run has {name}={value}. They have {some(tried, 12)}.")
-        told[name] = spelt
+        told[name] = spelt or label(value)  # a search need not have drawn that very number
     affected = np.array([bool(told.keys() & one.keys()) for one in configurations])
     matching = np.array([one.items() <= told.items() for one in configurations])
     sweep = groups(table[["hyperparameter", "value"]])
-    return table.assign(is_default=np.where(affected[sweep], matching[sweep], table["is_default"]))
+    about = replace(About.of(table), default=About.of(table).default | told)
+    return about.on(table.assign(is_default=np.where(affected[sweep], matching[sweep], table["is_default"])))

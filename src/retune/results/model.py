@@ -22,6 +22,8 @@ class About:
     from_users_files: bool = False
     held: dict[str, str] = field(default_factory=dict)  # a parameter's one value in the sweeps of the others
     failed: str = "[]"  # `failures` as JSON, since pandas copies all of this at every operation
+    default: dict[str, str] = field(default_factory=dict)  # the values that are known as defaults, tried or not
+    confirmations: list[dict[str, Any]] = field(default_factory=list)  # the tests that its sweeps set, as plain data
     asked: dict[str, Any] = field(default_factory=dict)  # of an analysis, such as its `scale` and `across`
 
     @classmethod

@@ -9,11 +9,11 @@ import pandas as pd
 
 from retune.config import Setting
 from retune.errors import DataError
-from retune.notes import Kind, note_on
+from retune.notes import Kind, Note, note_on
 from retune.results.clean import align
 from retune.results.groups import groups
 from retune.results.infer.parameters import planned_lengths
-from retune.results.listing import comparisons, held_values, listed_at_default
+from retune.results.listing import comparisons, held_values, is_search, listed_at_default, listed_together
 from retune.results.model import ORIGIN, About, Results
 from retune.results.stored import Runs, StoredRun
 from retune.results.table import COLUMNS, LONE, MARKS, OPTIONAL_MARKS, as_table
@@ -25,6 +25,7 @@ from retune.spelling import label
 _SCHEDULE = {"iterations", "steps_per_iteration", "max_episode_steps", "sticky_actions"}
 # These say how the trained agent is tested. They change no score, so they set no runs apart.
 _TESTS = {"eval_episodes", "snapshot_period", "snapshot_games", "baselines", "probes"}
+_LEAST_SEARCH = 12  # configurations. Fewer are each listed under a parameter that they change
 _POINT = ["run", "iteration", "step", "score", "diverged"]
 
 
@@ -126,24 +127,38 @@ def _results(stored: list[StoredRun], names: list[str], kind: str | None, found:
         peers = pd.Series(groups(runs[["agent", "regime", "game"]], parameters[lengths]))
         aligned, aligning = align(scores[reports].astype({"iteration": float}), peers, reported)
         scores, notes = pd.concat([scores[~reports].astype({"iteration": int}), aligned]), notes + aligning
-        reading.append("the scores that the notebook reported")
+        reading.append("the scores that your code reported or logged")
     if not reported.all():
         mean = "the mean evaluation return" if kind == "evaluation" else "the mean training return of each iteration"
         reading.append(f"{mean}, by agent steps")
     failed = _settings(found.failed).join(_labels([run.config for run in found.failed], names))
     about = About(found.source, reading, notes, [len(stored), found.expected], failed=failed.to_json(orient="records"))
-    return Results(runs, parameters, scores, about)
+    return Results(runs, parameters, scores, replace(about, confirmations=found.confirmations))
+
+
+def _search_table(results: Results, descriptions: list[Description], names: list[str]) -> pd.DataFrame:
+    values = results.parameters.loc[:, results.parameters.nunique() > 1]
+    defaults = _labels([run.defaults for run in descriptions], names)[values.columns]
+    listed = listed_together(results.runs, values).assign(is_default=(values == defaults).all(axis=1))
+    needless = [name for name, usual in ORIGIN.items() if (listed[name] == usual).all()]
+    known = {name: column.iloc[0] for name, column in defaults.items() if set(column) - {"none"} == {column.iloc[0]}}
+    about = replace(results.about, default=known).noting(Note(Kind.SEARCH))
+    return as_table(listed.drop(columns=needless), results.scores, about)
 
 
 def _table(results: Results, descriptions: list[Description], names: list[str]) -> pd.DataFrame:
     values, columns = results.parameters, list(results.parameters)
     at_default = values == _labels([run.defaults for run in descriptions], names)
 
+    apart = ["agent", "regime", *ORIGIN]
+    if is_search(results.runs.join(values).drop_duplicates([*apart, *columns]), columns, apart, _LEAST_SEARCH):
+        return _search_table(results, descriptions, names)
+
     # A run that has no partner is listed under a parameter that it changed, best one that sets it apart.
     telling = sorted(set(names) - _SCHEDULE, key=lambda name: (values[_column(name)].nunique() == 1, name))
     changes = [run.changes for run in descriptions]
     alone = pd.Series([next((_column(name) for name in telling if name in own), LONE[0]) for own in changes])
-    listed = comparisons(results.runs.join(values), columns, ["agent", "regime", *ORIGIN], alone)
+    listed = comparisons(results.runs.join(values), columns, apart, alone)
     listed["is_default"] = (listed["hyperparameter"] == LONE[0]) | listed_at_default(listed, at_default)
 
     held, edited = held_values(listed, columns), set(map(_column, _edited(descriptions)))

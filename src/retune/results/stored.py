@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from retune.errors import DataError, StorageError, some
 from retune.files import BUNDLED
 from retune.notes import Kind, note_on
 from retune.runs.description import Description, Result
 from retune.runs.folder import RunFolder, run_folders
-from retune.sweeps.lists import expected_runs
+from retune.sweeps.lists import SweepList, expected_runs, sweep_lists
 from retune.sweeps.plan import plan
 
 _SWEEP_SUFFIXES = {".yaml", ".yml"}
@@ -30,6 +30,7 @@ class Runs:
     expected: int
     source: str  # whose they are
     notes: list[str]
+    confirmations: list[dict[str, Any]]
 
 
 def holds_runs(source: str | Path) -> bool:
@@ -68,7 +69,20 @@ def finished_runs(sources: str | Path | Sequence[str | Path], runs_dir: str | Pa
         raise DataError(" ".join([f"{some(sources)} has no finished run{rest}.", *note_on(Kind.DAMAGED, unreadable)]))
     bundled = all(folder.path.parent == BUNDLED for folder in folders)
     whose = "the runs that come with retune" if bundled else "your runs"
-    return Runs(list(found.values()), failed, len(folders) - len(copies), whose, notes)
+    runs = list(found.values())
+    return Runs(runs, failed, len(folders) - len(copies), whose, notes, _confirmations(runs))
+
+
+def _confirmations(runs: list[StoredRun]) -> list[dict[str, Any]]:
+    """The tests that were set by sweeps of these runs, each with its agent and regime."""
+    settings, tests = {run.folder.path: run.description.setting for run in runs}, []
+    for folder in dict.fromkeys(path.parent for path in settings):
+        for path in sweep_lists(folder):
+            with suppress(StorageError):  # there is a note on it already
+                if (listed := SweepList.read(path)).confirm:
+                    own = {settings[folder / name][:2] for name in listed.runs if folder / name in settings}
+                    tests += [listed.confirm.model_dump() | {"agent": agent, "regime": regime} for agent, regime in own]
+    return sorted(tests, key=lambda test: test["seeds"])
 
 
 def _folders(source: str | Path, runs_dir: Path, notes: list[str]) -> list[RunFolder]:

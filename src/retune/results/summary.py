@@ -7,7 +7,17 @@ import pandas as pd
 from retune.errors import some
 from retune.results.model import UNNAMED, About
 from retune.results.normalise import Reference, scale_for
-from retune.results.table import LONE, final_scores, first_and_last, further_columns, lower_is_better, noun_for, ordered
+from retune.results.table import (
+    LONE,
+    TOGETHER,
+    final_scores,
+    first_and_last,
+    further_columns,
+    lower_is_better,
+    noun_for,
+    ordered,
+    parameters_in,
+)
 
 _SHOWN_SCALES = 6
 
@@ -47,6 +57,9 @@ def _settings(finals: pd.DataFrame) -> str:
 def _parameters(finals: pd.DataFrame) -> str:
     values = finals[finals["hyperparameter"] != LONE[0]].groupby("hyperparameter")["value"].nunique()
     swept = some([f"{name} ({count})" for name, count in values.items()], 8) or "none"
+    if TOGETHER in values:
+        names = parameters_in(TOGETHER, finals.loc[finals["hyperparameter"] == TOGETHER, "value"].iloc[0])
+        swept += f" of {some(names, 12)}"
     others = [name for name in further_columns(finals) if name not in values]
     return f"{swept}; also {some(others)}" if others else swept
 

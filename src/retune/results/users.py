@@ -26,7 +26,7 @@ from retune.results.table import COLUMNS, MARKS
 def users_tables(found: Found, options: Options) -> list[pd.DataFrame]:
     """Files with a column for each parameter make one table. One that has `hyperparameter` stands by itself."""
     tables = [exported_table(table, options) for table in found.tables if is_exported(table.cells)]
-    parts, notes = _gathered(found, options, required=not tables)
+    parts, notes = gathered(found, options, required=not tables)
     found.tables.clear()  # their cells take more memory than all that follows
     pa.default_memory_pool().release_unused()
     wide = [part for part in parts if "value" not in part[0].runs]
@@ -38,7 +38,7 @@ def users_tables(found: Found, options: Options) -> list[pd.DataFrame]:
     return tables
 
 
-def _gathered(found: Found, options: Options, required: bool) -> tuple[list[tuple[Results, Schema]], list[str]]:
+def gathered(found: Found, options: Options, required: bool) -> tuple[list[tuple[Results, Schema]], list[str]]:
     """A file of a folder that names no score is a stray one, as long as other files do."""
     parts, strays = [], list[tuple[str, NoScoreError | LayoutError]]()
     if found.logs:

@@ -25,6 +25,7 @@ State = Literal["done", "running", "failed", "damaged", "interrupted", "waiting"
 _LEFTOVERS = ("checkpoint.zip", "checkpoint.damaged", "failure.txt", "progress.json", REPORTS)
 KITS_NAMES = {*checksums.RESULTS, checksums.WEIGHTS, checksums.FILE, *_LEFTOVERS, "final-checkpoint.zip"}
 KITS_NAMES |= {"done", "code", "notebook.ipynb", "claim.lock", "train.lock"}
+WORK = "work"  # the folder in which a user's own notebook or command works
 
 
 class NewerFormatError(StorageError):
@@ -51,6 +52,11 @@ class RunFolder:
     @property
     def notebook(self) -> Path:
         return self.path / "notebook.ipynb"
+
+    @property
+    def output(self) -> Path:
+        """All that a command printed."""
+        return self.path / "output.txt"
 
     @property
     def weights(self) -> Path:

@@ -1,23 +1,30 @@
-"""Storing a run of a user's own notebook, from what it passed to `report`."""
+"""Storing a run of a user's own notebook or command, from its scores and other numbers."""
 
 import json
 import math
 import shutil
+import time
 from typing import Any
 
 from retune.errors import DataError
 from retune.reporting import REPORTS
 from retune.runs.events import EventFile
-from retune.runs.folder import RunFolder
+from retune.runs.folder import WORK, RunFolder
 from retune.runs.record import Record
 
 _MOST_POINTS = 2000  # of the metrics. Every score is kept
 
 
 def forget_reports(folder: RunFolder) -> None:
-    """Such a notebook has no checkpoint of ours, so each try starts again."""
+    """Such a run has no checkpoint of ours, so each try starts again."""
     (folder.path / REPORTS).unlink(missing_ok=True)
     shutil.rmtree(folder.code.parent, ignore_errors=True)
+
+
+def set_work_aside(folder: RunFolder) -> None:
+    """So that no log of an earlier try counts for the next."""
+    if (folder.path / WORK).exists():
+        (folder.path / WORK).rename(folder.path / f"earlier-try-{time.time_ns()}")
 
 
 def _counting_on(points: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -32,13 +39,14 @@ def _counting_on(points: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return points
 
 
-def store_reports(folder: RunFolder, seconds: float) -> None:
+def reported(folder: RunFolder) -> list[dict[str, Any]]:
     file = folder.path / REPORTS
     lines = file.read_text(encoding="utf-8").splitlines() if file.exists() else []
-    points = _counting_on([json.loads(line) for line in lines])
+    return _counting_on([json.loads(line) for line in lines])
+
+
+def store_points(folder: RunFolder, points: list[dict[str, Any]], seconds: float) -> None:
     scored = [point for point in points if "score" in point]
-    if not scored:
-        raise DataError("The notebook reported no score. It must call retune.report(step=..., score=...).")
     for point in scored:
         if not math.isfinite(point["score"]):
             raise DataError(f"The score at step {point['step']:,} is {point['score']}. A score must be finite.")

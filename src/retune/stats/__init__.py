@@ -10,13 +10,14 @@ from retune.stats.fidelity import Spread, own_runs, percentile_among, percentile
 from retune.stats.gains import gains
 from retune.stats.ranks import interval_ranks, thc_score
 from retune.stats.returns import summarise
+from retune.stats.search_advice import effects
 from retune.stats.sensitivity import sensitivity
 from retune.stats.thc import rank_table, thc
 from retune.stats.verdicts import Verdict, above_zero, all_above_zero, below, contrast
 
 __all__ = [
     "Spread", "Verdict", "above_zero", "advise", "aggregate", "aggregates", "all_above_zero", "below", "benchmarks",
-    "budget", "compare", "contrast", "estimates", "gains", "interval_ranks", "own_runs", "percentile_among",
-    "percentiles", "rank_table", "recommend", "redundancy", "sensitivity", "summarise", "thc", "thc_score",
-    "tuning_loss",
+    "budget", "compare", "contrast", "effects", "estimates", "gains", "interval_ranks", "own_runs",
+    "percentile_among", "percentiles", "rank_table", "recommend", "redundancy", "sensitivity", "summarise", "thc",
+    "thc_score", "tuning_loss",
 ]  # fmt: skip

@@ -10,19 +10,21 @@ from retune.errors import DataError
 from retune.notes import Kind
 from retune.results.configurations import configurations
 from retune.results.normalise import Reference
-from retune.results.table import LONE, ordered_groups
+from retune.results.table import LONE, TOGETHER, ordered_groups
 from retune.spelling import number
 from retune.stats.arrays import IncomparableError
 from retune.stats.bootstrap import iqm
+from retune.stats.confirmation import confirmations
 from retune.stats.failures import count_failures
-from retune.stats.gains import NO_GAIN, Gain, Gains, folds, packed, seeds_in
+from retune.stats.gains import MIN_GAIN, NO_GAIN, Gain, Gains, folds, packed, seeds_in
 from retune.stats.grid import Grid, price_of
+from retune.stats.search import Search
+from retune.stats.search_advice import search_verdicts
 from retune.stats.study import Study
 from retune.stats.verdicts import contrast
 from retune.tables import advice as wording
 from retune.tables.advice import Advice, Winner
 
-MIN_GAIN = 0.02  # of normalised score: the smallest gain that is worth having
 VERDICTS = ["retune", "change", "use", "unknown", "keep"]
 _RUNS_TO_KEEP = 8  # of each value. Fewer would miss one that fails in 30% of runs more than 7% of the time
 _USUAL_SEEDS = 5
@@ -32,7 +34,7 @@ _NUMBERS = [
     "iqm_default", "iqm_once", "iqm_retune",
 ]  # fmt: skip
 _COUNTS = ["settings", "seeds", "seeds_needed"]
-_WORDS = ["retune_in", "advice", "note", "edge", "everywhere"]
+_WORDS = ["retune_in", "advice", "note", "edge", "range", "everywhere"]
 _CONFIGURATIONS = [
     "everywhere", "best", "has_default", "gain", "gain_low", "gain_high", "retune", "retune_low", "retune_high",
     "setting", "own", "return_default", "return_everywhere", "return_own",
@@ -73,10 +75,10 @@ def recommend(
             "No hyper-parameter varies in these runs, so there is nothing to advise on. `compare` ranks their agents."
         )
     verdicts = pd.DataFrame(
-        [key | _verdict(runs, study, min_gain, seed) for key, runs in comparisons],
+        [key | row for key, runs in comparisons for row in _verdicts(runs, study, min_gain, seed)],
         columns=[*study.fixed, "hyperparameter", "verdict", "default", "best", *_NUMBERS, *_COUNTS, *_WORDS],
     )
-    verdicts["everywhere"], chosen = "", []
+    verdicts["everywhere"], chosen = verdicts["everywhere"].astype(object), []
     for key, runs in ordered_groups(pd.concat(runs for _, runs in comparisons), study.fixed):
         fixed = dict(zip(study.fixed, key, strict=True))
         own = [fixed | row for row in _configurations(runs, study, min_gain, seed)]
@@ -84,8 +86,9 @@ def recommend(
             verdicts.loc[(verdicts[study.fixed] == pd.Series(fixed)).all(axis=1), "everywhere"] = own[0]["everywhere"]
         chosen += own
 
-    asked = {"min_gain": min_gain, "grid": bool(study.others)}
-    asked["returns"] = "returns" if study.across == "game" else f"{study.scale.name}s"  # type: ignore[assignment]
+    asked: dict[str, Any] = {"min_gain": min_gain, "grid": bool(study.others)}
+    asked["confirmations"] = confirmations(study, min_gain)
+    asked["returns"] = "returns" if study.across == "game" else f"{study.scale.name}s"
     whole = pd.DataFrame(chosen, columns=[*study.fixed, *_CONFIGURATIONS])
     return Advice(study.described(whole, **asked), study.described(_most_urgent_first(verdicts, study.fixed), **asked))
 
@@ -128,6 +131,19 @@ def seeds_needed(found: Gains, seeds: int, min_gain: float) -> int | None:
 def _open(runs: pd.DataFrame, study: Study, min_gain: float) -> Grid:
     """One setting has nothing to retune for, but its default may still be worth changing."""
     return Grid.of(runs, study, min_gain, least_settings=min(runs[study.across].nunique(), 2))
+
+
+def _verdicts(runs: pd.DataFrame, study: Study, min_gain: float, seed: int) -> list[dict[str, Any]]:
+    """A search has one for each parameter. If it is too small for that, its configurations count as values."""
+    if runs["hyperparameter"].iloc[0] != TOGETHER:
+        return [_verdict(runs, study, min_gain, seed)]
+    try:
+        return search_verdicts(Search.of(runs, study, min_gain, seed), study.about.asked["noun"])
+    except IncomparableError as error:
+        row = _verdict(runs, study, min_gain, seed)
+        if "best" not in row:
+            return [{"verdict": "unknown", "advice": error.note}]
+        return [row | {"advice": f"{row['advice']} {error.note}"}]
 
 
 def _verdict(runs: pd.DataFrame, study: Study, min_gain: float, seed: int) -> dict[str, Any]:

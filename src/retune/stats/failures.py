@@ -4,7 +4,8 @@ import pandas as pd
 from scipy.stats import hypergeom
 
 from retune.notes import Kind, note_on
-from retune.results.table import parameters_in
+from retune.results.listing import listed_together
+from retune.results.table import TOGETHER, parameters_in
 from retune.stats.study import Study
 
 _BY_CHANCE = 0.05  # Fisher's exact test
@@ -15,6 +16,11 @@ def count_failures(study: Study) -> None:
     if not study.about.failures:
         return
     failures = pd.DataFrame(study.about.failures).fillna("").astype(str)
+    if (study.rows["hyperparameter"] == TOGETHER).all():
+        failed = _in_a_search(failures, study)
+        _count(failed, study)
+        study.notes += note_on(Kind.FAILURES_COUNT, [f"{len(failed):,} runs of the search"] if len(failed) else [])
+        return
     failed = _as_listed(failures, study)
     culprits, guilty = [], set[int]()
     for (agent, regime, name, value), own in failed.groupby(["agent", "regime", "hyperparameter", "value"]):
@@ -25,14 +31,29 @@ def count_failures(study: Study) -> None:
         if _to_blame(value, finished, unfinished):
             culprits.append(f"{name}={value}")
             guilty.update(own["failure"])
-    if not guilty:
+    _count(failed[failed["failure"].isin(guilty)].drop(columns="failure"), study)
+    study.notes += note_on(Kind.FAILURES_COUNT, culprits)
+
+
+def _count(failed: pd.DataFrame, study: Study) -> None:
+    if failed.empty:
         return
-    failed = failed[failed["failure"].isin(guilty)]
     scores = study.rows.groupby("game")["score"]
     worst = pd.concat([scores.min(), scores.max() - scores.max().abs()], axis=1).min(axis=1)
     study.rows = pd.concat([study.rows, failed.assign(score=failed["game"].map(worst))], ignore_index=True)
-    study.rows = study.rows.drop(columns="failure")
-    study.notes += note_on(Kind.FAILURES_COUNT, culprits)
+
+
+def _in_a_search(failures: pd.DataFrame, study: Study) -> pd.DataFrame:
+    """A search tries a configuration too seldom to lay blame. So every failure counts, unless it finished there too."""
+    names = list(parameters_in(TOGETHER, study.rows["value"].iloc[0]))
+    if not set(names) <= set(failures):
+        return study.rows.iloc[:0]
+    failed = listed_together(failures[["agent", "regime", "game"]], failures[names])
+    failed["seed"] = pd.to_numeric(failures["seed"], errors="coerce").fillna(0).astype("int64")
+    cell = ["agent", "regime", "game", "value"]
+    failed = failed[~pd.MultiIndex.from_frame(failed[cell]).isin(pd.MultiIndex.from_frame(study.rows[cell]))]
+    usual = study.rows.drop_duplicates(cell[:3]).drop(columns=["hyperparameter", "value", "seed", "raw"])
+    return failed.merge(usual.assign(is_default=False), on=cell[:3])
 
 
 def _as_listed(failures: pd.DataFrame, study: Study) -> pd.DataFrame:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri, stdtrit
 
+MIN_GAIN = 0.02  # of normalised score: the smallest gain that is worth having
 SIMULATIONS = 300
 _CELLS_AT_ONCE = 2_000_000
 _LEAST_ERROR = 0.25  # of the standard error of the difference between two values

@@ -11,7 +11,7 @@ from retune.notes import Kind, Note
 from retune.results.configurations import configurations
 from retune.results.model import ORIGIN
 from retune.results.normalise import Reference
-from retune.results.table import one_kind, ordered_groups
+from retune.results.table import TOGETHER, one_kind, ordered_groups
 from retune.stats.arrays import as_array, score_array
 from retune.stats.gains import choose, folds, gains, mean_of, packed, seeds_in
 from retune.stats.study import Study
@@ -71,6 +71,8 @@ def _measure(runs: pd.DataFrame, further: list[str], study: Study, seed: int) ->
     goal = per_setting - (1 - SHARE) * abs(per_setting)
     if (tuned := _fewest_to_tune(np.where(everywhere, means, -np.inf), found.parameters, best, goal)) is None:
         row["note"] = Note(Kind.TOO_MANY_SUBSETS)
+    elif tuned and (runs["hyperparameter"] == TOGETHER).any():
+        row["note"] = Note(Kind.NO_DIMENSIONALITY)
     else:
         row |= {"dimensionality": len(tuned), "tune": ", ".join(tuned)}
 

@@ -29,10 +29,11 @@ class Estimate:
     checkpoint_bytes: int  # more, while they run
 
     def __str__(self) -> str:
-        worst = f" ({duration(self.seconds + self.overrun_seconds)} if episodes last to their limit)"
+        expected = duration(self.seconds)
+        if self.overrun_seconds > self.seconds / 10:
+            expected += f" ({duration(self.seconds + self.overrun_seconds)} if episodes last to their limit)"
         return (
-            f"Expected: {duration(self.seconds)}{worst * (self.overrun_seconds > self.seconds / 10)} "
-            f"with {self.workers} at once on {self.hardware}; "
+            f"Expected: {expected} with {self.workers} at once on {self.hardware}; "
             f"up to {size(self.memory_bytes)} of memory for a run; "
             f"{size(self.disk_bytes)} of disk, and up to {size(self.checkpoint_bytes)} more for checkpoints."
         )

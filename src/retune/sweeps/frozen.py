@@ -26,19 +26,20 @@ class Frozen:
     folders: list[Path]  # where its kernel looks for modules
     modules: dict[Path, bytes]
     edits: dict[str, str]  # to the kit's own source, which is not copied
+    name: str = SNAPSHOT  # of the copy. A command is stored in a notebook's place
 
     def save(self, runs_dir: Path) -> Path:
         """Returns the notebook's copy."""
         copies = {str(path): f"{number}-{path.name}" for number, path in enumerate(self.modules)}
         places = {"root": str(self.root), "folders": list(map(str, self.folders))}
         manifest = json.dumps(places | {"copies": copies, "edits": self.edits})
-        contents = dict(zip(copies.values(), self.modules.values(), strict=True)) | {SNAPSHOT: self.notebook}
+        contents = dict(zip(copies.values(), self.modules.values(), strict=True)) | {self.name: self.notebook}
         folder = runs_dir / "sweeps" / "code" / digest([manifest, *contents.values()])
         for name, content in contents.items():
             with atomic(folder / name) as copy:
                 copy.write_bytes(content)
         write_text(folder / MANIFEST, manifest)
-        return folder / SNAPSHOT
+        return folder / self.name
 
 
 def imported_modules(code: Iterable[ast.stmt], folders: list[Path]) -> dict[Path, bytes]:

@@ -16,10 +16,8 @@ from retune.identity.observer.sitecustomize import FROZEN, LOG, Observer
 from retune.identity.parameters import ParametersCell
 from retune.identity.usage import Usage, named_files
 from retune.notebook_code import Code, notebook_text, read_cells
-from retune.runs.folder import KITS_NAMES, RunFolder
+from retune.runs.folder import KITS_NAMES, WORK, RunFolder
 from retune.sweeps.frozen import MANIFEST
-
-WORK = "work"
 
 
 def observe(snapshot: Path, family: str, parameters: Mapping[str, Any], log: Path) -> Usage:

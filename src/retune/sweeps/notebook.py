@@ -47,6 +47,10 @@ class TrainingNotebook:
         return cls(path, content, family, digest, source, scope, folders, modules)
 
     @property
+    def root(self) -> Path:
+        return self.path.parent
+
+    @property
     def _kits(self) -> dict[str, Any]:
         return {} if self.family is RunConfig else self.family.parameters()
 
@@ -94,14 +98,18 @@ class TrainingNotebook:
             values |= {name: plain(name, found[name]) for name in self._worked_out}
         return self.family.parse(values | dict(typed), runs_dir=runs_dir, **self.origin())
 
+    def lines(self) -> dict[str, str]:
+        """Of a sweep file that runs it."""
+        return {"notebook": str(self.path)}
+
     def frozen(self) -> Frozen:
-        return Frozen(self.content, self.path.parent, self.folders, self.modules, edited_source(self.family.family))
+        return Frozen(self.content, self.root, self.folders, self.modules, edited_source(self.family.family))
 
 
 def find_notebook(typed: Any, beside: Path) -> Path:
     """A path is taken from the sweep file's folder. A bare name is looked for in ./notebooks, and then in the kit."""
     if not isinstance(typed, str) or not typed.strip():
-        raise ConfigError(f"notebook: give the path of a notebook, or one of {' and '.join(FAMILIES)}")
+        raise ConfigError(f"notebook: give the path of a notebook, one of {' and '.join(FAMILIES)}, or a `command`")
     name = typed.strip()
     if name.endswith(".ipynb") or Path(name).is_absolute():
         places = [beside / Path(name).expanduser(), Path(name)]

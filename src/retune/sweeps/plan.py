@@ -15,9 +15,8 @@ from retune.games import atari_name
 from retune.runs.description import FORMAT
 from retune.runs.folder import RunFolder
 from retune.runs.own_files import Editions, changed_files
-from retune.sweeps.file import Choices, Part, read_filter, read_sweep
-from retune.sweeps.lists import SweepList
-from retune.sweeps.notebook import TrainingNotebook
+from retune.sweeps.file import Choices, Part, Trainer, read_filter, read_sweep
+from retune.sweeps.lists import Confirmation, SweepList
 
 MOST_RUNS = 1_000_000
 
@@ -26,10 +25,11 @@ MOST_RUNS = 1_000_000
 class Plan:
     name: str  # the sweep's file, and its filters
     runs_dir: Path
-    notebook: TrainingNotebook
+    trainer: Trainer
     configs: list[RunConfig]
     listed: int  # runs before those that several settings share are merged
     note: str = ""
+    confirm: Confirmation | None = None
 
     def folders(self) -> list[RunFolder]:
         return [RunFolder(self.runs_dir / config.name) for config in self.configs]
@@ -40,26 +40,29 @@ class Plan:
     def outdated(self) -> list[RunFolder]:
         """The finished runs whose files were edited while the sweep ran."""
         finished = [folder for folder in self.folders() if folder.done]
-        return [folder for folder in finished if changed_files(folder.description(), self.notebook.path.parent)]
+        return [folder for folder in finished if changed_files(folder.description(), self.trainer.root)]
 
     def save(self) -> Path:
         """Leave the list of runs in the runs folder, for workers to take and for analyses to see what is missing."""
-        path = self.runs_dir / "sweeps" / f"{hashlib.sha256(self.name.encode()).hexdigest()[:12]}.json"
+        key = f"{self.name} {self.confirm}" if self.confirm else self.name  # a later round never replaces a test
+        path = self.runs_dir / "sweeps" / f"{hashlib.sha256(key.encode()).hexdigest()[:12]}.json"
         saved = SweepList(
             format=FORMAT,
             name=self.name,
-            notebook=self.notebook.family.family,
+            notebook=self.trainer.family.family,
             runs={config.name: config.as_parameters() for config in self.configs},
-            origin=self.notebook.origin(),
+            origin=self.trainer.origin(),
             note=self.note,
-            snapshot=str(self.notebook.frozen().save(self.runs_dir).relative_to(self.runs_dir)),
+            trainer=self.trainer.lines() | {"root": str(self.trainer.root)},
+            confirm=self.confirm,
+            snapshot=str(self.trainer.frozen().save(self.runs_dir).relative_to(self.runs_dir)),
         )
         write_text(path, saved.model_dump_json())
         return path
 
 
 def saved_runs(path: Path) -> tuple[Path, list[RunConfig]]:
-    """The notebook and the runs of a plan that was saved."""
+    """The copy of the notebook or command, and the runs, of a plan that was saved."""
     saved, runs_dir = SweepList.read(path), path.absolute().parents[1]
     configs = []
     for name, typed in saved.runs.items():
@@ -72,7 +75,7 @@ def saved_runs(path: Path) -> tuple[Path, list[RunConfig]]:
 
 def plan(path: Path, runs_dir: Path, only: Mapping[str, Any] | None = None) -> Plan:
     sweep, runs_dir = read_sweep(path), runs_dir.absolute()
-    asked = read_filter(sweep.notebook, only or {})
+    asked = read_filter(sweep.trainer, only or {})
     parts = sweep.parts
     for picked in (*sweep.filters, asked):
         parts = [narrowed for part in parts for narrowed in _narrow(part, picked)]
@@ -84,7 +87,7 @@ def plan(path: Path, runs_dir: Path, only: Mapping[str, Any] | None = None) -> P
     listed = 0
     for parameters in itertools.chain.from_iterable(map(_expand, parts)):
         try:
-            config = sweep.notebook.parse(parameters, runs_dir)
+            config = sweep.trainer.parse(parameters, runs_dir)
         except ConfigError as error:
             raise ConfigError(f"{path}: {error}") from None
         if all(_passes(name, config.values[name], values) for name, values in wanted):
@@ -93,8 +96,9 @@ def plan(path: Path, runs_dir: Path, only: Mapping[str, Any] | None = None) -> P
     if not configs:
         raise ConfigError(f"{path}: none of its runs passes the filters")
     name = " ".join([str(path.resolve()), *(f"{key}={','.join(map(str, values))}" for key, values in asked.items())])
-    editions = Editions(runs_dir, sweep.notebook.path.parent)
-    return Plan(name, runs_dir, sweep.notebook, list(map(editions.current, configs.values())), listed, sweep.note)
+    editions = Editions(runs_dir, sweep.trainer.root)
+    current = list(map(editions.current, configs.values()))
+    return Plan(name, runs_dir, sweep.trainer, current, listed, sweep.note, sweep.confirm)
 
 
 def _passes(name: str, value: Any, wanted: list[Any]) -> bool:
@@ -113,11 +117,11 @@ def _narrow(part: Part, picked: Choices) -> Iterator[Part]:
     names = picked.get("hyperparameter")
     vary = {name: values for name, values in part.vary.items() if names is None or name in names}
     if names is None or vary or any(len(grid.get(name, [])) > 1 for name in names):
-        yield Part(grid, vary)
+        yield Part(grid, vary, part.sample)
 
 
 def _expand(part: Part) -> Iterator[dict[str, Any]]:
     changes = [{name: value} for name, values in part.vary.items() for value in values] or [{}]
     for combination in itertools.product(*part.grid.values()):
-        for change in changes:
-            yield dict(zip(part.grid, combination, strict=True)) | change
+        for drawn, change in itertools.product(part.sample, changes):
+            yield dict(zip(part.grid, combination, strict=True)) | drawn | change

@@ -25,8 +25,8 @@ from retune.identity.usage import Usage
 from retune.reporting import RUN_FOLDER
 from retune.runs import own_files
 from retune.runs.folder import RunFolder
-from retune.runs.reports import store_reports
-from retune.sweeps.local import STOPPED
+from retune.sweeps.guard import STOPPED
+from retune.sweeps.scores import store_scores
 from retune.sweeps.startup import STRICT_SHELL, start_quickly
 
 _CHECKPOINT_GRACE_SECONDS = 80  # Slurm's warning comes 90 s before the time limit
@@ -47,7 +47,7 @@ def carry_out(notebook: Path, family: str, folder: RunFolder, parameters: dict[s
         own_files.record(folder, usage, usage.files(), resumed=False)
         with atomic(folder.stored_notebook) as copy:
             copy.write_bytes(kernel_setup.code_alone(notebook))
-        store_reports(folder, time.monotonic() - started)
+        store_scores(folder, time.monotonic() - started, {})
     if not folder.trained:
         raise DataError("The notebook ended without storing its run.")
     kernel_setup.leave_working_folder(folder)

@@ -17,6 +17,18 @@ _GUIDE = (
 )
 _IN_A_GRID = "In a grid, each verdict is with the other hyper-parameters as advised."
 _ONE_AT_A_TIME = "Gains of different hyper-parameters do not add up."
+_OF_A_SEARCH = (
+    "once: what the best shared value gains over the default or, if none is known, over a value drawn from the range. "
+    "retune: what tuning in each {noun} gains beyond that. Both are means over the {noun}s of the {scale}, with 95% "
+    "intervals, from a Gaussian process. Each is with the other hyper-parameters in their good ranges. The smallest "
+    "gain worth having is {min_gain:g}."
+)
+_OUTCOMES = {
+    "confirmed": "Confirmed on {count} fresh seeds: {advised} gains {gain} over {against}.",
+    "refuted": "Not confirmed on {count} fresh seeds: {advised} gains nothing worth having, {gain}, over {against}.",
+    "undecided": "Neither confirmed nor refuted on {count} fresh seeds: {advised} gains {gain} over {against}.",
+    "unfinished": "The test of {advised} against {against} lacks some of its runs. `retune status` shows them.",
+}
 _MOST_OTHERS = 3  # settings that are named beside those that gain
 
 
@@ -66,6 +78,34 @@ def sentence(row: dict[str, Any], winners: list[Winner], others: list[str], noun
     if row["edge"]:
         said.append(f"{best} is the {row['edge']} value tried, so one beyond it may be better still.")
     return " ".join(said)
+
+
+def search_sentence(row: dict[str, Any], noun: str) -> str:
+    """What to do about one hyper-parameter of a search."""
+    once, most = row["gain_once"], max(row["gain_once_high"], row["gain_retune_high"])
+    if row["verdict"] == "retune":
+        said = (
+            f"Tune it again in each {noun}, which gains {row['gain_retune']:.2g} over using {row['best']} everywhere."
+        )
+        said += f" Use {row['retune_in']}."
+    elif row["verdict"] in ("change", "use"):
+        over = f"the default, {row['default']}" if row["default"] else "a value drawn from the range"
+        said = f"Use {row['range']} everywhere. The best, {row['best']}, gains {once:.2g} over {over}."
+    elif row["verdict"] == "keep":
+        said = "It needs no tuning in the range that was searched."
+    else:
+        said = f"No clear gain is seen. This search cannot rule out one of up to {most:.2g}."
+    if row["edge"]:
+        said += f" {row['best']} is the {row['edge']} value tried, so one beyond it may be better still."
+    return said
+
+
+def _outcome(test: dict[str, Any]) -> str:
+    sides = {
+        side: ", ".join(f"{name}={value}" for name, value in test[side].items()) for side in ("advised", "against")
+    }
+    gain = "{gain:z.3f} ({low:z.3f} to {high:z.3f})".format(**test)
+    return _OUTCOMES[test["outcome"]].format(count=len(test["seeds"]), gain=gain, **sides)
 
 
 def _listed(names: list[str]) -> str:
@@ -149,7 +189,13 @@ def verdict_report(verdicts: pd.DataFrame) -> Report:
     )
     answers = [f"{spelt_out(name)}: {said}" for name, said in zip(labels.to_numpy(), verdicts["advice"], strict=True)]
     guide = f"{_GUIDE.format(**asked)} {_IN_A_GRID if asked['grid'] else _ONE_AT_A_TIME}"
-    report = Report(f"What should you do in another {asked['noun']}?", table, [guide, *asked["notes"]], answers)
+    if (verdicts["range"] != "").all():
+        table, guide = (
+            table.assign(IQM=verdicts["range"]).rename(columns={"IQM": "range"}),
+            _OF_A_SEARCH.format(**asked),
+        )
+    below = [*map(_outcome, asked["confirmations"]), guide, *asked["notes"]]
+    report = Report(f"What should you do in another {asked['noun']}?", table, below, answers)
     report.in_print = {"retune in": list(verdicts["retune_in"])}
     return report
 
@@ -159,6 +205,7 @@ def paper_table(verdicts: pd.DataFrame) -> Report:
     table = row_labels(verdicts).join(verdicts[["verdict", "default", "best"]])
     for heading, gain in (("gain, once", "gain_once"), ("gain, retuned", "gain_retune")):
         table[heading] = interval(verdicts, gain, f"{gain}_low", f"{gain}_high", form="{:z.2f}")
+    table["range"] = verdicts["range"].where(verdicts["verdict"].isin(["change", "use"]), "")
     report = Report("What tuning gains", table.rename(columns=str.capitalize))
     report.in_print = {"Retune in": list(verdicts["retune_in"])}
     return report

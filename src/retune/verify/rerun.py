@@ -15,6 +15,8 @@ from retune.identity.digests import content_digest
 from retune.runs.description import Description
 from retune.runs.folder import RunFolder
 from retune.runs.own_files import changed_files, import_folders
+from retune.sweeps.command import STORED, Command
+from retune.sweeps.file import Trainer, read_command
 from retune.sweeps.local import LocalSweep, stop_on
 from retune.sweeps.notebook import TrainingNotebook, code_of
 from retune.sweeps.plan import Plan
@@ -34,9 +36,13 @@ def rerun(folder: RunFolder, scratch: Path, *, trust: bool) -> Rerun:
     run = folder.description()
     if run.notebook not in KINDS or run.revision != KINDS[run.notebook].revision:
         raise CannotRerun(f"it is of algorithm revision {run.revision}, which this retune does not train")
-    notebook = _at_hand(run, folder.path.resolve().parent) or _stored(folder, scratch / "code", trust=trust)
-    config = notebook.parse(_parameters(run, notebook), scratch / "runs")
-    sweep = LocalSweep(Plan("verify", scratch / "runs", notebook, [config], listed=1).save(), workers=1)
+    trainer: Trainer
+    if folder.code.with_name(STORED).exists():
+        trainer = _command(folder, scratch / "code", trust=trust)
+    else:
+        trainer = _at_hand(run, folder.path.resolve().parent) or _stored(folder, scratch / "code", trust=trust)
+    config = trainer.parse(_parameters(run, trainer), scratch / "runs")
+    sweep = LocalSweep(Plan("verify", scratch / "runs", trainer, [config], listed=1).save(), workers=1)
     with stop_on(sweep, signal.SIGINT, signal.SIGTERM):
         for _ in sweep.run():
             pass
@@ -50,9 +56,25 @@ def rerun(folder: RunFolder, scratch: Path, *, trust: bool) -> Rerun:
     return Rerun(_same_results(folder, again), again.result().scores[-1], _differences(run, new))
 
 
+def _command(folder: RunFolder, copy: Path, *, trust: bool) -> Command:
+    """The command of a sweep file on this machine that has the run's files, or else the one stored with the run."""
+    run = folder.description()
+    for path in _own_files(run, folder.path.resolve().parent, "*.yaml"):
+        with suppress(ConfigError):
+            command = read_command(path)
+            if command.code == run.code and not changed_files(run, command.root):
+                return command
+    if not trust:
+        raise CannotRerun(
+            f"no sweep file here has its command and files. If you trust {folder.code.parent}, pass --trust"
+        )
+    shutil.copytree(folder.code.parent, copy)
+    return Command.stored(copy / STORED, copy)
+
+
 def _at_hand(run: Description, runs_dir: Path) -> TrainingNotebook | None:
     """A notebook on this machine with the run's code and files. Running that executes nothing from the run's folder."""
-    for path in _notebooks(run, runs_dir):
+    for path in _own_files(run, runs_dir, "*.ipynb") if run.code else [NOTEBOOKS / f"{run.notebook}.ipynb"]:
         root = path.parent if run.code else Path.cwd()
         with suppress(ConfigError):
             if code_of(path) == run.code and not changed_files(run, root):
@@ -66,12 +88,9 @@ def _outside(path: str | Path, runs_dir: Path) -> bool:
     return not Path(path).resolve().is_relative_to(runs_dir)
 
 
-def _notebooks(run: Description, runs_dir: Path) -> Iterator[Path]:
-    if not run.code:
-        yield NOTEBOOKS / f"{run.notebook}.ipynb"
-        return
+def _own_files(run: Description, runs_dir: Path, name: str) -> Iterator[Path]:
     for folder in dict.fromkeys([Path.cwd(), Path(run.root).resolve()]):
-        for pattern in ("*.ipynb", "[!.]*/*.ipynb", "[!.]*/[!.]*/*.ipynb"):
+        for pattern in (name, f"[!.]*/{name}", f"[!.]*/[!.]*/{name}"):
             yield from (path for path in sorted(folder.glob(pattern)) if _outside(path, runs_dir))
 
 
@@ -96,9 +115,9 @@ def _stored(folder: RunFolder, copy: Path, *, trust: bool) -> TrainingNotebook:
     return replace(TrainingNotebook.read(path), folders=places, modules=modules)
 
 
-def _parameters(run: Description, notebook: TrainingNotebook) -> dict[str, Any]:
+def _parameters(run: Description, trainer: Trainer) -> dict[str, Any]:
     """On a CPU if it ran on one, and with the back end that it had."""
-    typed = {name: run.config[name] for name in notebook.parameters() if name in run.config}
+    typed = {name: run.config[name] for name in trainer.parameters() if name in run.config}
     if run.notebook in FAMILIES:
         typed["device"] = "cpu" if run.environment.get("hardware", "cpu") == "cpu" else "auto"
         if "backend" in typed and run.environment.get("backend") == "torch":

@@ -18,6 +18,7 @@ from typing import Any
 
 LOG = "RETUNE_FILE_LOG"  # the logs to write to: that of each watched process above this one
 FROZEN = "RETUNE_FROZEN"  # a JSON file: the folders to import from, and a copy to load in place of each module
+BORROW = "RETUNE_BORROW"  # a command's working folder, and the user's folder whose files it may read from there
 SCRIPTS = (".py", ".sh", ".bash", ".ipy")
 FOLDER = os.path.dirname(os.path.abspath(__file__))
 _PYTHONS = {sys.prefix, sys.base_prefix, "/usr", "/usr/local"}
@@ -85,6 +86,18 @@ class Observer:
         for word in [*words, *map("".join, pieces)]:
             self.note("read" if word.endswith(SCRIPTS) else "named", word, folder)
 
+    def borrow(self, file: Any) -> None:
+        """A command works in a folder of its run. A file that it is about to miss there is linked from the user's."""
+        work, root = os.environ[BORROW].split(os.pathsep)
+        path = os.path.abspath(os.fsdecode(file))
+        if path.startswith(work + os.sep) and not os.path.lexists(path):
+            original = os.path.join(root, os.path.relpath(path, work))
+            if os.path.isfile(original):
+                os.makedirs(os.path.dirname(path), exist_ok=True)
+                os.symlink(original, path)
+                self.write("borrowed", path, None)
+                self.note("read", original)
+
     def hear(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event not in _EVENTS or self.ignored_thread == get_ident():
             return
@@ -92,6 +105,8 @@ class Observer:
             if event == "open":
                 creates = arguments[2] & _WRITING and arguments[2] & os.O_CREAT
                 self.note("write" if creates else "read", arguments[0])
+                if not arguments[2] & _WRITING and BORROW in os.environ:
+                    self.borrow(arguments[0])
             elif event == "exec":
                 self.note("import", getattr(arguments[0], "co_filename", None))
             elif event == "import":  # it has a path only for a compiled extension
@@ -103,7 +118,7 @@ class Observer:
                 self.note_command(arguments[_COMMAND_WORDS[event]], folder)
             else:
                 self.note("named", arguments[0])
-        except (FileNotFoundError, TypeError, ValueError):  # no working folder, or no path: the call itself will say
+        except (OSError, TypeError, ValueError):  # no working folder, or no path: the call itself will say
             pass
 
 
