@@ -59,7 +59,7 @@ class Kind(Enum):
     NO_SHARED_VALUES = "not comparable: no two values are shared by the {across}s: {names}"
     NO_SHARED_GAME = "not comparable: no environment has two seeds of every value in every {across}"
     NO_SHARED_CONFIGURATION = "not comparable: no configuration was run in every environment"
-    SMALL_SEARCH = "This search is too small for advice on each parameter. That takes about {needed} configurations in each {noun}."
+    SMALL_SEARCH = "This search is too small to judge each parameter. Run about {needed} configurations in each {noun}."
     LARGE_SEARCH = "This search is past the limit for advice on each parameter: {limit:,} configurations in all."
     NO_DIMENSIONALITY = "a search's runs differ in every parameter, so no dimensionality; `advise` says which to tune"
     TOO_MANY_SUBSETS = "too many hyper-parameters to find the fewest"

@@ -75,3 +75,13 @@ def test_a_job_that_is_requeued_in_mid_run_continues(tmp_path, need, interruptio
     assert ["continues from step" in folder.notebook.read_text() for folder in folders] == [True, True, False]
     assert retune("sweep", file, "--runs", tmp_path / "whole").returncode == 0
     assert outcome(runs) == outcome(tmp_path / "whole")
+
+
+def test_a_command_runs_on_slurm(tmp_path, need):
+    need(shutil.which("sbatch"), "Slurm")
+    (tmp_path / "train.py").write_text("import sys; open('log.csv', 'w').write(f'step,return\\n1,{sys.argv[1]}')")
+    (file := tmp_path / "sweep.yaml").write_text("command: python train.py {seed}\ngrid: {seed: 1..2}")
+    assert retune("sweep", file, "--runs", tmp_path / "runs", "--executor", "slurm", "--workers", 1).returncode == 0
+    folders = plan(file, tmp_path / "runs").folders()
+    until(lambda: all(folder.done for folder in folders))
+    assert [folder.result().scores for folder in folders] == [[1], [2]]

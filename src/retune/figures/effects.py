@@ -48,8 +48,8 @@ def effect_curves(effects: pd.DataFrame, title: str | None = "What each hyper-pa
 
 def _panel(axes: Axes, curves: pd.DataFrame, look: Looks) -> None:
     values, scale = list(curves["value"].unique()), curves["scale"].iloc[0]
-    places = {value: number(value) for value in values}
-    if scale == "listed" or None in places.values():
+    places = {value: found for value in values if (found := number(value)) is not None}
+    if scale == "listed" or len(places) < len(values):
         places = {value: float(at) for at, value in enumerate(values)}
         shown = values[:: math.ceil(len(values) / 5)] if number(values[0]) is not None else values
         axes.set_xticks(np.array([places[value] for value in shown]), shown)

@@ -58,7 +58,7 @@ def follow_up(advice: Advice, swept: Swept, budget: int) -> FollowUp:
         raise DataError(f"--next writes one sweep, and these runs differ in {some(apart)}. Keep only one of each.")
     plan, best = FollowUp(swept, budget), _best(advice, swept)
     if best:
-        _confirm(plan, best, About.of(verdicts).default)
+        _confirm(plan, best, About.of(verdicts))
     at_once = About.of(verdicts).asked["grid"] or (verdicts["range"] != "").any()
     others = best if at_once else swept.defaults or _usual(swept)
     for row in verdicts[verdicts["verdict"].isin(["retune", "change", "use"]) & (verdicts["edge"] != "")].itertuples():
@@ -87,12 +87,13 @@ def _best(advice: Advice, swept: Swept) -> Values:
     return {name: stated.get(name) or defaults[name] for name in swept.varied}
 
 
-def _confirm(plan: FollowUp, best: Values, told: Values) -> None:
+def _confirm(plan: FollowUp, best: Values, about: About) -> None:
     swept = plan.swept
-    against, what = swept.defaults | told, "the default"
+    against, what = swept.defaults | about.default, "the default"
     if against.keys() < best.keys():
         against, what = swept.middling(), "a configuration of middling score, since no default is known"
-    if against == best:
+    settled = [test["advised"] for test in about.asked["confirmations"] if test["outcome"] in ("confirmed", "refuted")]
+    if against == best or best in [{name: label(value) for name, value in one.items()} for one in settled]:
         return
     count = max(min(plan.budget // (2 * len(swept.games)), _FRESH_SEEDS), _LEAST_FRESH_SEEDS)
     seeds = list(range(swept.last_seed + 1, swept.last_seed + 1 + count))
@@ -105,12 +106,12 @@ def _beyond(swept: Swept, name: str, edge: str, others: Values) -> Step | None:
     last, before = (tried[0], tried[1]) if edge == "lowest" else (tried[-1], tried[-2])
     if len(tried) > 12:  # a range: go on by a quarter of the values
         before = tried[len(tried) // 4] if edge == "lowest" else tried[-1 - len(tried) // 4]
-    if edge == "highest" and 0.5 < last < 1:  # such as a discount, which must stay below 1
+    if edge == "highest" and tried[0] >= 0.5 and last < 1:  # such as a discount, which must stay below 1
         value = 1 - float(f"{(1 - last) ** 2 / (1 - before):.2g}")
-    elif edge == "highest" and last == 1:
-        return None
     else:
         value = float(f"{last**2 / before if last * before > 0 else 2 * last - before:.3g}")
+        if last <= 1:  # it may be a share or a chance
+            value = min(value, 1)
     values = others | {name: label(round(value) if all(one % 1 == 0 for one in tried) else value)}
     if float(values[name]) in tried:
         return None

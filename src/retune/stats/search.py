@@ -148,7 +148,9 @@ class Search:
         draws = rng.multivariate_normal(imagined.mean.ravel(), imagined.covariance, _DRAWS, "ignore", method="eigh")
         draws = draws.reshape(_DRAWS, settings, count)
         with_shared, with_own = draws.mean(1).max(1), draws.max(2).mean(1)
-        most = np.quantile([with_shared - draws.mean(1) @ baseline, with_own - with_shared], 0.975, axis=1)
+        possible = with_shared - draws.mean(1) @ baseline, with_own - with_shared
+        most_once, most_retune = np.quantile(possible, 0.975, axis=1)
         radius = 1.96 * (draws - draws.mean(2, keepdims=True)).std(0)
         retune = gain(own, shared) if settings > 1 else NO_GAIN
-        return Effect(axis, fitted.mean, radius, best, gain(shared, baseline), retune, *most, good, self._good(*fitted))
+        once, good_in = gain(shared, baseline), self._good(*fitted)
+        return Effect(axis, fitted.mean, radius, best, once, retune, most_once, most_retune, good, good_in)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from retune.results.model import About
+from retune.results.model import ORIGIN, About
 from retune.results.table import PLACEHOLDERS, spelt_out
 from retune.tables.labels import interval, joined, row_labels, show, significant
 from retune.tables.report import Report
@@ -132,6 +132,7 @@ def incomparable(reason: str, seeds: int | None) -> str:
 
 def _fixed(configurations: pd.DataFrame) -> list[str]:
     columns = configurations.columns[: configurations.columns.get_loc("everywhere")]
+    columns = [name for name in columns if name not in ORIGIN or configurations[name].nunique() > 1]
     return [name for name in columns if not configurations[name].isin(PLACEHOLDERS).all()]
 
 

@@ -1,0 +1,100 @@
+"""`retune advise --next`, and what it makes of the runs that follow."""
+
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from helpers.processes import retune
+
+from retune.cli.batches import train
+from retune.results import About, load
+from retune.stats import advise, gains
+from retune.stats.advice import seeds_needed, verdict_of
+from retune.sweeps.plan import plan
+
+SCRIPT = """
+import random, sys, retune
+env, seed, lr, size, cache = sys.argv[1:]
+assert cache == "True"
+gain = {gain}
+retune.report(step=1, score=100 + gain + random.Random(" ".join(sys.argv[1:])).gauss(0, 1))
+"""
+
+
+def study(folder, gain):
+    (folder / "train.py").write_text(SCRIPT.format(gain=gain))
+    grid = {"env": ["a", "b"], "seed": "0..2", "lr": ["1e-4", "1e-3"], "size": [1, 2]}
+    command = f"{sys.executable} train.py {{env}} {{seed}} {{lr}} {{size}} {{cache}}"
+    (folder / "first.yaml").write_text(yaml.safe_dump({"command": command, "fixed": {"cache": "True"}, "grid": grid}))
+    assert train(plan(folder / "first.yaml", folder / "runs")) == 0
+
+
+def next_sweep(folder, name, *options):
+    return retune("advise", "runs", "--default", "lr=1e-4,size=1", "--next", name, *options, cwd=folder)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("gain", "outcome"),
+    [("30 * (lr == '0.001')", "Confirmed"), ("30 * (lr == '0.001') * (1 if int(seed) < 3 else -1)", "Not confirmed")],
+    ids=["real", "luck"],
+)
+def test_advice_is_tested_on_fresh_seeds_alone(tmp_path, gain, outcome):
+    study(tmp_path, gain)
+    assert "The least takes" in next_sweep(tmp_path, "next.yaml", "--budget", 2).stderr
+    assert next_sweep(tmp_path, "next.yaml", "--budget", 26).returncode == 0
+    assert "is there already" in next_sweep(tmp_path, "next.yaml").stderr
+    follow = plan(tmp_path / "next.yaml", tmp_path / "runs")
+    new = pd.DataFrame(config.values for config in follow.unfinished())
+    assert new.groupby("lr")["seed"].agg(set).to_dict() == {
+        1e-4: {3, 4, 5, 6, 7},
+        1e-3: {3, 4, 5, 6, 7},
+        1e-2: {0, 1, 2},
+    }
+    assert len(new) == 26
+    assert train(follow) == 0
+    assert f"\n{outcome} on 5 fresh seeds: lr=0.001" in retune("advise", "runs", cwd=tmp_path).stdout
+
+
+def test_only_a_sweep_can_be_followed_up(tmp_path):
+    (tmp_path / "runs.csv").write_text("env,lr,seed,return\na,1,0,1\na,2,0,2\n")
+    assert "must be a runs folder" in retune("advise", "runs.csv", "--next", "next.yaml", cwd=tmp_path).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("settings", "values", "noise"), [(2, 2, 0.05), (4, 3, 0.1), (6, 5, 0.3)])
+def test_rounds_of_more_seeds_keep_the_false_alarms_within_the_bound(settings, values, noise):
+    """Every unknown gets more seeds, up to three times, and the first call to change or retune stands."""
+    rng, alarms = np.random.default_rng(29), 0
+    for _ in range(300):
+        scores, seeds = rng.normal(0, noise, (settings, values, 24)), 3
+        for _ in range(4):
+            found = gains(scores[..., :seeds], np.zeros(settings, int))
+            verdict = verdict_of(found, 0.02, settings * seeds)
+            if verdict != "unknown" or seeds == 24 or max(found.once.high, found.retune.high) < 0.02:
+                break
+            seeds = min(seeds_needed(found, seeds, 0.02) or 2 * seeds, 24)
+        alarms += verdict in ("change", "retune")
+    assert alarms / 300 <= 0.07
+
+
+@pytest.mark.slow
+def test_the_example_goes_from_a_script_to_a_confirmed_answer(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "/nowhere")  # so `python` is retune's own
+    default = "--default", "learning_rate=0.05,gamma=0.99,epsilon=0.1"
+    commands = [
+        ("init", "--own"),
+        ("sweep", "search.yaml"),
+        ("advise", "runs", *default, "--next", "next.yaml", "--budget", 60),
+        ("sweep", "next.yaml"),
+        ("advise", "runs", *default, "--out", "paper"),
+    ]
+    for command in commands:
+        assert (last := retune(*command, cwd=tmp_path)).returncode == 0, last.stdout + last.stderr
+    assert "Confirmed on 5 fresh seeds" in last.stdout
+    table = load(tmp_path / "runs")
+    assert 72 + 30 <= About.of(table).runs[0] <= 72 + 60
+    assert float(advise(table).set_index("hyperparameter").at["learning_rate", "best"]) > 0.2
+    assert all((tmp_path / "paper" / name).stat().st_size for name in ("advice.tex", "advice-effects-print.pdf"))
