@@ -23,7 +23,7 @@ from retune.runs.description import Description, Result
 from retune.runs.events import EventFile
 from retune.sweeps.plan import plan
 
-SMALL, LARGE, START_UP = 5, 60, 3  # the goals, in seconds
+SMALL, LARGE, START_UP, COMMAND_START_UP = 5, 60, 3, 0.5  # the goals, in seconds
 _LOCAL = "RETUNE_PUBLISHED_DIR" in os.environ  # only then can a command go without its cache, and download nothing
 
 
@@ -63,7 +63,30 @@ def start_up() -> tuple[float, int]:
     sweep = {"notebook": "train_value_agent", "fixed": brief | {"eval_episodes": 0}, "grid": {"seed": [0, 1, 2, 3]}}
     Path("brief.yaml").write_text(json.dumps(sweep))
     _, peak = timed("sweep", "brief.yaml", "--runs", "brief", "--workers", 1)
-    return float(np.median(np.diff(sorted(done.stat().st_mtime for done in Path("brief").glob("*/done"))))), peak
+    return _time_between_runs(Path("brief")), peak
+
+
+def command_start_up() -> tuple[float, int]:
+    """The same for a script that does nothing but log one score."""
+    Path("brief.py").write_text("open('log.csv', 'w').write('step,return\\n1,1\\n')")
+    Path("command.yaml").write_text("command: python brief.py {seed}\ngrid: {seed: 0..9}")
+    _, peak = timed("sweep", "command.yaml", "--runs", "command", "--workers", 1)
+    return _time_between_runs(Path("command")), peak
+
+
+def _time_between_runs(runs: Path) -> float:
+    return float(np.median(np.diff(sorted(done.stat().st_mtime for done in runs.glob("*/done")))))
+
+
+def search(configurations: int) -> Path:
+    """Of 6 parameters in 4 environments, each with configurations of its own."""
+    rng, rows = np.random.default_rng(0), 4 * configurations
+    runs = pd.DataFrame(rng.random((rows, 6)), columns=["lr", "gamma", "tau", "epsilon", "clip_coef", "ent_coef"])
+    env = np.arange(rows) % 4
+    scores = 1 - (runs["lr"] - env / 3) ** 2 - (runs["gamma"] - 0.6) ** 2 + rng.normal(0, 0.05, rows)
+    runs = runs.assign(env=[f"task{number}" for number in env], seed=0, score=scores)
+    runs.to_csv(path := Path(f"search-{configurations}.csv"), index=False)
+    return path
 
 
 def stored_runs(count: int) -> Path:
@@ -144,6 +167,9 @@ def commands() -> Iterator[Command]:
         return Command(name, goal, partial(timed, *arguments))
 
     yield Command("start-up of a sweep's run", START_UP, start_up)
+    yield Command("start-up of a command's run", COMMAND_START_UP, command_start_up)
+    for goal, count in ((SMALL, 48), (LARGE, 1000)):
+        yield case(f"advise: a search of {4 * count:,} runs", goal, "advise", partial(search, count))
     for name in ("advise", "thc", "sensitivity", "compare", "site"):
         yield case(f"{name}: 1,000 rows", SMALL, name, partial(table, ".csv", 1000))
         yield case(f"{name}: the published runs", LARGE, name, "published")
