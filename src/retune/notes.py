@@ -50,6 +50,7 @@ class Kind(Enum):
     UNCHECKED_STEPS = "Some scores have no steps, so it is not checked that the agents trained equally long."
     EQUAL_STEPS = "Cut to equal steps: {names}."
     FAILURES_COUNT = "Runs that failed count as the worst score in their environment, for {names}."
+    ROUNDS = "After follow-up round {rounds}, intervals are wider, since each round could raise a false alarm."
     # One comparison
     WITHOUT = "without {names}: {gaps}"
     WITHOUT_GAMES = "without {names}, where a value has fewer than two seeds"

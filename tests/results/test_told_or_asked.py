@@ -348,3 +348,8 @@ def test_running_out_of_memory_or_past_the_tables_limit_is_said(tmp_path, monkey
     monkeypatch.setattr("pyarrow.csv.read_csv", lambda *_: np.empty(1 << 58))
     with pytest.raises(DataError, match="not enough memory"):
         load(tmp_path / "mine.csv")
+
+
+def test_a_nul_in_a_value_is_passed_over(tmp_path):
+    (tmp_path / "runs.csv").write_text("env,opt,seed,return\na,ad\0am,0,1\na,adam,1,2\na,sgd,0,3\n")
+    assert list(load(tmp_path / "runs.csv").sort_values("score")["value"]) == ["adam", "adam", "sgd"]

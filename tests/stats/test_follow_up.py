@@ -55,7 +55,9 @@ def test_advice_is_tested_on_fresh_seeds_alone(tmp_path, gain, outcome):
     }
     assert len(new) == 26
     assert train(follow) == 0
-    assert f"\n{outcome} on 5 fresh seeds: lr=0.001" in retune("advise", "runs", cwd=tmp_path).stdout
+    said = retune("advise", "runs", cwd=tmp_path).stdout
+    assert f"\n{outcome} on 5 fresh seeds: lr=0.001" in said
+    assert "After follow-up round 1" in said
 
 
 def test_only_a_sweep_can_be_followed_up(tmp_path):
@@ -70,8 +72,8 @@ def test_rounds_of_more_seeds_keep_the_false_alarms_within_the_bound(settings, v
     rng, alarms = np.random.default_rng(29), 0
     for _ in range(300):
         scores, seeds = rng.normal(0, noise, (settings, values, 24)), 3
-        for _ in range(4):
-            found = gains(scores[..., :seeds], np.zeros(settings, int))
+        for rounds in range(4):
+            found = gains(scores[..., :seeds], np.zeros(settings, int)).after(rounds)
             verdict = verdict_of(found, 0.02, settings * seeds)
             if verdict != "unknown" or seeds == 24 or max(found.once.high, found.retune.high) < 0.02:
                 break

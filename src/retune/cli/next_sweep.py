@@ -10,6 +10,7 @@ import yaml
 from retune.cli.sources import Source
 from retune.errors import ConfigError
 from retune.files import write_text
+from retune.results.model import About
 from retune.results.swept import Swept
 from retune.stats.follow_up import FollowUp, follow_up
 from retune.tables.advice import Advice
@@ -28,7 +29,7 @@ def write_next(advice: Advice, source: Source, table: pd.DataFrame, file: Path, 
     """Returns what to tell the user."""
     plan = follow_up(advice, Swept.of(source.paths, source.runs, table), budget)
     if plan.steps:
-        write_text(file, _sweep_text(plan, file))
+        write_text(file, _sweep_text(plan, file, About.of(table).rounds + 1))
         return f"Wrote {file}, with {len(plan.runs):,} new runs."
     if plan.left_out:
         why, count = min(plan.left_out, key=lambda step: step[1])
@@ -36,7 +37,7 @@ def write_next(advice: Advice, source: Source, table: pd.DataFrame, file: Path, 
     return f"No further runs are within reach of settling anything, so {file} was not written."
 
 
-def _sweep_text(plan: FollowUp, file: Path) -> str:
+def _sweep_text(plan: FollowUp, file: Path, round_number: int) -> str:
     swept, folder = plan.swept, file.resolve().parent
     trainer, root = dict(swept.trainer), Path(swept.trainer["root"])
     del trainer["root"]
@@ -46,6 +47,7 @@ def _sweep_text(plan: FollowUp, file: Path) -> str:
         raise ConfigError(f"--next: the command's paths start at {root}, so write the file there.")
     lines = [_comment(f"{len(plan.runs):,} new runs. Train them into the same runs folder, and advise again.")]
     lines += [_line(key, value) for key, value in trainer.items()]
+    lines.append(_line("round", round_number))
     if swept.fixed:
         lines.append(_line("fixed", swept.fixed))
     if "game" in swept.roles:

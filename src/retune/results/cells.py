@@ -28,7 +28,7 @@ class RowError(DataError):
 def labels(column: pd.Series, spell: Callable[[str], str] = str) -> pd.Series:
     """Categories, with one spelling for entries that differ only by case or by the spaces around them."""
     codes, cells = pd.factorize(column)
-    texts = [_SHEET_SAFE.sub("", str(cell).strip()) for cell in cells]
+    texts = [_SHEET_SAFE.sub("", str(cell).replace("\0", "").strip()) for cell in cells]  # NUL breaks pandas
     spelt = [spell(text) for text in [*_with_decimal_points(texts), ""]]  # a gap has the code -1
     first = {_identity(text): text for text in sorted(spelt, reverse=True)}
     numbers, categories = pd.factorize(np.array([first[_identity(text)] for text in spelt], object))

@@ -24,6 +24,7 @@ class About:
     failed: str = "[]"  # `failures` as JSON, since pandas copies all of this at every operation
     default: dict[str, str] = field(default_factory=dict)  # the values that are known as defaults, tried or not
     confirmations: list[dict[str, Any]] = field(default_factory=list)  # the tests that its sweeps set, as plain data
+    rounds: int = 0  # of sweeps that followed up on advice
     asked: dict[str, Any] = field(default_factory=dict)  # of an analysis, such as its `scale` and `across`
 
     @classmethod

@@ -133,7 +133,7 @@ def _results(stored: list[StoredRun], names: list[str], kind: str | None, found:
         reading.append(f"{mean}, by agent steps")
     failed = _settings(found.failed).join(_labels([run.config for run in found.failed], names))
     about = About(found.source, reading, notes, [len(stored), found.expected], failed=failed.to_json(orient="records"))
-    return Results(runs, parameters, scores, replace(about, confirmations=found.confirmations))
+    return Results(runs, parameters, scores, replace(about, confirmations=found.confirmations, rounds=found.rounds))
 
 
 def _search_table(results: Results, descriptions: list[Description], names: list[str]) -> pd.DataFrame:

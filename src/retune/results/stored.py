@@ -31,6 +31,7 @@ class Runs:
     source: str  # whose they are
     notes: list[str]
     confirmations: list[dict[str, Any]]
+    rounds: int  # of follow-up
 
 
 def holds_runs(source: str | Path) -> bool:
@@ -70,19 +71,22 @@ def finished_runs(sources: str | Path | Sequence[str | Path], runs_dir: str | Pa
     bundled = all(folder.path.parent == BUNDLED for folder in folders)
     whose = "the runs that come with retune" if bundled else "your runs"
     runs = list(found.values())
-    return Runs(runs, failed, len(folders) - len(copies), whose, notes, _confirmations(runs))
+    follow_ups = _follow_ups(runs)
+    tests = [listed.confirm.model_dump() | setting for listed, setting in follow_ups if listed.confirm]
+    rounds = max((listed.round for listed, _ in follow_ups), default=0)
+    return Runs(runs, failed, len(folders) - len(copies), whose, notes, tests, rounds)
 
 
-def _confirmations(runs: list[StoredRun]) -> list[dict[str, Any]]:
-    """The tests that were set by sweeps of these runs, each with its agent and regime."""
-    settings, tests = {run.folder.path: run.description.setting for run in runs}, []
+def _follow_ups(runs: list[StoredRun]) -> list[tuple[SweepList, dict[str, str]]]:
+    """The sweeps of these runs that `advise --next` wrote, in order, each with its agent and regime."""
+    settings, found = {run.folder.path: run.description.setting for run in runs}, []
     for folder in dict.fromkeys(path.parent for path in settings):
         for path in sweep_lists(folder):
             with suppress(StorageError):  # there is a note on it already
-                if (listed := SweepList.read(path)).confirm:
+                if (listed := SweepList.read(path)).round or listed.confirm:
                     own = {settings[folder / name][:2] for name in listed.runs if folder / name in settings}
-                    tests += [listed.confirm.model_dump() | {"agent": agent, "regime": regime} for agent, regime in own]
-    return sorted(tests, key=lambda test: test["seeds"])
+                    found += [(listed, {"agent": agent, "regime": regime}) for agent, regime in sorted(own)]
+    return sorted(found, key=lambda pair: pair[0].round)
 
 
 def _folders(source: str | Path, runs_dir: Path, notes: list[str]) -> list[RunFolder]:

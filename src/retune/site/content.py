@@ -65,6 +65,7 @@ def content(table: pd.DataFrame, reference: Reference = None, normalise: str = "
     for number, name in enumerate(names):
         parts[f"aggregate-{number}"] = [panel for panel in aggregate if panel["hyperparameter"] == name]
         parts[f"hyperparameter-{number}"] = [panel for panel in per_game if panel["hyperparameter"] == name]
+    per_game.sort(key=lambda panel: names.index(panel["hyperparameter"]))
     for number, game in enumerate(games):
         parts[f"game-{number}"] = [panel for panel in per_game if panel["game"] == game]
     return parts

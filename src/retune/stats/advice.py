@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from retune.errors import DataError
-from retune.notes import Kind
+from retune.notes import Kind, Note
 from retune.results.configurations import configurations
 from retune.results.normalise import Reference
 from retune.results.table import LONE, TOGETHER, ordered_groups
@@ -37,7 +37,7 @@ _COUNTS = ["settings", "seeds", "seeds_needed"]
 _WORDS = ["retune_in", "advice", "note", "edge", "range", "everywhere"]
 _CONFIGURATIONS = [
     "everywhere", "best", "has_default", "gain", "gain_low", "gain_high", "retune", "retune_low", "retune_high",
-    "setting", "own", "return_default", "return_everywhere", "return_own",
+    "compared", "tried", "setting", "own", "return_default", "return_everywhere", "return_own",
 ]  # fmt: skip
 
 
@@ -67,6 +67,8 @@ def recommend(
         raise DataError(f"min_gain: {min_gain} is impossible. It must be above 0.")
     study = Study(table, across, reference, normalise, over_grid=True)
     count_failures(study)
+    if study.about.rounds:
+        study.notes.append(Note(Kind.ROUNDS, rounds=study.about.rounds))
     if study.across != "game":  # returns from different games have no common unit
         study.rows["raw"] = study.rows["score"]
     comparisons = [(key, runs) for key, runs in study.comparisons() if key["hyperparameter"] != LONE[0]]
@@ -153,7 +155,7 @@ def _verdict(runs: pd.DataFrame, study: Study, min_gain: float, seed: int) -> di
         seeds = _USUAL_SEEDS if error.note.kind is Kind.ONE_SEED else None
         advice = wording.incomparable(error.note, seeds)
         return {"verdict": "unknown", "seeds_needed": seeds, "advice": advice, "note": error.note}
-    found, (line, best), array = grid.gains(seed), grid.best(), grid.array
+    found, (line, best), array = grid.gains(seed).after(study.about.rounds), grid.best(), grid.array
     if len(array.settings) == 1:
         found = found._replace(retune=NO_GAIN)
     fewest_runs = grid.fewest_runs
@@ -248,7 +250,7 @@ def _configurations(runs: pd.DataFrame, study: Study, min_gain: float, seed: int
         return []
     numbers = {name: number for number, name in enumerate(names)}
     grid = grid.priced(price_of(np.array([[found.count_changes(numbers[name]) for name in grid.values]]), min_gain))
-    gains, (_, best) = grid.gains(seed), grid.best()
+    gains, (_, best) = grid.gains(seed).after(study.about.rounds), grid.best()
     default = None if grid.defaults is None else int(grid.defaults[0])
     advised = best
     if default is not None and not (gains.once.clear(min_gain) and grid.ran_everywhere(0, best)):
@@ -262,6 +264,8 @@ def _configurations(runs: pd.DataFrame, study: Study, min_gain: float, seed: int
         "everywhere": grid.values[advised],
         "best": grid.values[best],
         "has_default": default is not None,
+        "compared": len(grid.values),
+        "tried": len(names),
         **(NO_GAIN if default is None else gains.once).columns("gain"),
         **gains.retune.columns("retune"),
     }

@@ -41,6 +41,11 @@ class Gain(NamedTuple):
         """Clearly above zero, and worth having."""
         return bool(self.low > 0 and self.estimate >= min_gain)
 
+    def after(self, rounds: int) -> "Gain":
+        """Each round of follow-up is another chance of a false alarm, so round r may have 1 / (r + 1)² as many."""
+        wider = stdtrit(self.freedom, 1 - 0.025 / (rounds + 1) ** 2) / stdtrit(self.freedom, 0.975)
+        return self._replace(error=self.error * wider)
+
     def columns(self, name: str) -> dict[str, float]:
         return {name: self.estimate, f"{name}_low": self.low, f"{name}_high": self.high}
 
@@ -53,6 +58,9 @@ class Gains(NamedTuple):
     retune: Gain
     over_random: Gain  # of the best shared value over one that is drawn at random
     by_setting: np.ndarray  # what retuning gains in each
+
+    def after(self, rounds: int) -> "Gains":
+        return self._replace(once=self.once.after(rounds), retune=self.retune.after(rounds))
 
 
 def seeds_in(scores: np.ndarray) -> np.ndarray:

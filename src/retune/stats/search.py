@@ -86,6 +86,7 @@ class Search:
     surface: Surface
     min_gain: float
     seed: int
+    rounds: int  # of follow-up
 
     @classmethod
     def of(cls, runs: pd.DataFrame, study: Study, min_gain: float, seed: int) -> Self:
@@ -103,7 +104,7 @@ class Search:
         settings = ordered(sizes.index)
         positions, numbers = np.array([axis.of_runs for axis in axes]), points["setting"].map(settings.index)
         surface = Surface.fit(positions, numbers.to_numpy(), points["score"].to_numpy(), seed)
-        return cls(settings, axes, points, surface, min_gain, seed)
+        return cls(settings, axes, points, surface, min_gain, seed, study.about.rounds)
 
     @cached_property
     def effects(self) -> list[Effect]:
@@ -142,7 +143,8 @@ class Search:
         def gain(chosen: np.ndarray, over: np.ndarray) -> Gain:
             weights = (chosen - over).ravel() / settings
             variance = max(weights @ fitted.covariance @ weights, 0)
-            return Gain(weights @ fitted.mean.ravel(), _WIDER * np.sqrt(variance), len(self.points) / count)
+            found = Gain(weights @ fitted.mean.ravel(), _WIDER * np.sqrt(variance), len(self.points) / count)
+            return found.after(self.rounds)
 
         rng = np.random.default_rng(self.seed)
         draws = rng.multivariate_normal(imagined.mean.ravel(), imagined.covariance, _DRAWS, "ignore", method="eigh")

@@ -22,7 +22,7 @@ MOST_BYTES = 1_000_000
 _LISTS = ("fixed", "grid", "vary")
 _SECTIONS = (*_LISTS, "sample")
 _COLUMNS = ("score", "step")
-_KEYS = ("notebook", "command", *_COLUMNS, *_SECTIONS, "parts", "from", "only", "note", "confirm")
+_KEYS = ("notebook", "command", *_COLUMNS, *_SECTIONS, "parts", "from", "only", "note", "round", "confirm")
 _RANGE = re.compile(r"(-?\d+) *\.\. *(-?\d+)")
 _LONGEST_RANGE = 100_000
 
@@ -49,6 +49,7 @@ class SweepFile:
     parts: list[Part]
     filters: list[Choices]  # a run must pass each
     note: str  # what a figure from this sweep should say about it
+    round: int  # of follow-up
     confirm: Confirmation | None
 
 
@@ -96,8 +97,9 @@ def read_sweep(path: Path, *, extending: bool = False) -> SweepFile:
             extras = [_mapping("parts", part, _SECTIONS) for part in _listed(content.get("parts") or [{}])]
             parts = [_part(trainer, content, extra) for extra in extras]
         filters = [*filters, read_filter(trainer, _mapping("only", content.get("only", {})))]
+        rounds = max(int(read_number("round", int, str(content.get("round", 0)))), 0)
         confirm = _confirmation(trainer, content["confirm"]) if "confirm" in content else None
-        return SweepFile(path, trainer, parts, filters, str(content.get("note", note)).strip(), confirm)
+        return SweepFile(path, trainer, parts, filters, str(content.get("note", note)).strip(), rounds, confirm)
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None
 

@@ -27,6 +27,7 @@ class SweepList(BaseModel):
     snapshot: str = ""  # the notebook to run, from the runs folder. Format 1 always ran the kit's
     note: str = ""  # what a figure from these runs should say about them
     trainer: dict[str, str] = {}  # the lines of a sweep file that name its notebook or command, and `root`, its folder
+    round: int = 0  # of follow-up, if `advise --next` wrote it
     confirm: Confirmation | None = None
 
     @classmethod

@@ -29,6 +29,7 @@ class Plan:
     configs: list[RunConfig]
     listed: int  # runs before those that several settings share are merged
     note: str = ""
+    round: int = 0
     confirm: Confirmation | None = None
 
     def folders(self) -> list[RunFolder]:
@@ -44,7 +45,7 @@ class Plan:
 
     def save(self) -> Path:
         """Leave the list of runs in the runs folder, for workers to take and for analyses to see what is missing."""
-        key = f"{self.name} {self.confirm}" if self.confirm else self.name  # a later round never replaces a test
+        key = f"{self.name} {self.round}" if self.round else self.name  # a later round never replaces an earlier one
         path = self.runs_dir / "sweeps" / f"{hashlib.sha256(key.encode()).hexdigest()[:12]}.json"
         saved = SweepList(
             format=FORMAT,
@@ -54,6 +55,7 @@ class Plan:
             origin=self.trainer.origin(),
             note=self.note,
             trainer=self.trainer.lines() | {"root": str(self.trainer.root)},
+            round=self.round,
             confirm=self.confirm,
             snapshot=str(self.trainer.frozen().save(self.runs_dir).relative_to(self.runs_dir)),
         )
@@ -98,7 +100,7 @@ def plan(path: Path, runs_dir: Path, only: Mapping[str, Any] | None = None) -> P
     name = " ".join([str(path.resolve()), *(f"{key}={','.join(map(str, values))}" for key, values in asked.items())])
     editions = Editions(runs_dir, sweep.trainer.root)
     current = list(map(editions.current, configs.values()))
-    return Plan(name, runs_dir, sweep.trainer, current, listed, sweep.note, sweep.confirm)
+    return Plan(name, runs_dir, sweep.trainer, current, listed, sweep.note, sweep.round, sweep.confirm)
 
 
 def _passes(name: str, value: Any, wanted: list[Any]) -> bool:

@@ -91,6 +91,8 @@ def search_sentence(row: dict[str, Any], noun: str) -> str:
     elif row["verdict"] in ("change", "use"):
         over = f"the default, {row['default']}" if row["default"] else "a value drawn from the range"
         said = f"Use {row['range']} everywhere. The best, {row['best']}, gains {once:.2g} over {over}."
+        if row["settings"] > 1:
+            said += f" Retuning adds nothing clear, and could add up to {row['gain_retune_high']:.2g}."
     elif row["verdict"] == "keep":
         said = "It needs no tuning in the range that was searched."
     else:
@@ -150,6 +152,8 @@ def lead(rows: pd.DataFrame) -> str:
         )
     else:
         said = f"Use {first['everywhere']} everywhere. That gains {gain} over the default."
+    if first["compared"] < first["tried"]:
+        said += f" Only {first['compared']} of the {first['tried']} configurations have the seeds to take part."
     if (rows["own"] != "").any():
         more = interval(rows, "retune", "retune_low", "retune_high")[0]
         said += f" Giving each {noun} its own configuration gains {more} over the best shared one."
