@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import yaml
 from helpers.processes import retune
+from helpers.studies import store
 
 from retune.cli.batches import train
 from retune.results import About, load
@@ -100,3 +101,38 @@ def test_the_example_goes_from_a_script_to_a_confirmed_answer(tmp_path, monkeypa
     assert 72 + 30 <= About.of(table).runs[0] <= 72 + 60
     assert float(advise(table).set_index("hyperparameter").at["learning_rate", "best"]) > 0.2
     assert all((tmp_path / "paper" / name).stat().st_size for name in ("advice.tex", "advice-effects-print.pdf"))
+
+
+def stored_study(folder, sections, score):
+    """A sweep of the kit's own agent, whose runs are stored without training."""
+    fixed = {"agent": "drq_eps", "iterations": 1}
+    grid = {"game": ["CartPole-v1", "Acrobot-v1"], "seed": sections.pop("seed")}
+    content = {"notebook": "train_value_agent", "fixed": fixed, "grid": grid, **sections}
+    (folder / "first.yaml").write_text(yaml.safe_dump(content))
+    first, rng = plan(folder / "first.yaml", folder / "runs"), np.random.default_rng(0)
+    first.save()
+    for config in first.configs:
+        store(folder / "runs", [score(config) + rng.normal()], **config.as_parameters())
+    assert (written := retune("advise", "runs", "--next", "next.yaml", cwd=folder)).returncode == 0, written.stderr
+    new = plan(folder / "next.yaml", folder / "runs").unfinished()
+    assert {(config.agent, config.iterations) for config in new} == {("drq_eps", 1)}
+    return new
+
+
+def test_a_sweep_of_one_at_a_time_goes_on_from_the_defaults(tmp_path):
+    vary = {"batch_size": [32, 64], "discount": [0.9, 0.99]}
+    new = stored_study(tmp_path, {"seed": "0..2", "vary": vary}, lambda config: 100 + config.batch_size)
+    seeds = pd.DataFrame(config.values for config in new).groupby(["batch_size", "discount"])["seed"].agg(set).to_dict()
+    assert seeds == {
+        (32, 0.99): {3, 4, 5, 6, 7},
+        (64, 0.99): {3, 4, 5, 6, 7},
+        (128, 0.99): {0, 1, 2},
+        (32, 0.9): {3},  # `keep` takes 8 runs of each value
+    }
+
+
+def test_a_search_of_the_kits_agent_is_tested_against_its_defaults(tmp_path):
+    sample = {"count": 16, "discount": {"uniform": [0.8, 0.999]}, "update_horizon": {"integer": [1, 20]}}
+    new = stored_study(tmp_path, {"seed": 0, "sample": sample}, lambda config: 500 - 2e4 * (config.discount - 0.9) ** 2)
+    advised, default = sorted({config.discount for config in new if config.seed == 5})
+    assert (advised, default) == (pytest.approx(0.9, abs=0.02), 0.99)

@@ -98,6 +98,13 @@ def test_a_run_follows_its_script_modules_and_settings_and_no_other_file(sweep, 
     assert not (tmp_path / "progress.csv").exists()
 
 
+def test_a_run_that_writes_a_file_that_it_read_changes_neither_yours_nor_the_next_runs(sweep, tmp_path):
+    (tmp_path / "state").write_text("1")
+    study = sweep("log(n := int(open('state').read())); open('state', 'w').write(str(n + 1))", grid={"seed": [0, 1]})
+    assert (train(study, workers=1), scores(study)) == (0, [1, 1])
+    assert (tmp_path / "state").read_text() == "1"
+
+
 def test_under_an_isolated_python_a_run_follows_the_modules_beside_its_script(sweep, tmp_path, capsys):
     venv.create(tmp_path / "other")
     (tmp_path / "helper.py").write_text("GAIN = 1")

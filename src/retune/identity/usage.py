@@ -40,7 +40,7 @@ class Usage:
     log: Path
     root: Path  # the notebook's folder
     uses: list[Use] = field(default_factory=list)
-    borrowed: set[Path] = field(default_factory=set)  # links that were made for a command, to the user's files
+    borrowed: dict[Path, list[int]] = field(default_factory=dict)  # the stamp of each copy that a command was given
     _writes: set[tuple[Path, int]] = field(default_factory=set)  # each with its cell
     _libraries: set[Path] = field(default_factory=set)
     _frozen: dict[Path, Path] = field(default_factory=dict)
@@ -59,7 +59,7 @@ class Usage:
             elif kind == "library":
                 self._libraries.add(Path(path))
             elif kind == "borrowed":
-                self.borrowed.add(Path(path))
+                self.borrowed[Path(path)] = detail
             elif kind == "frozen":
                 self._frozen[Path(path)] = Path(detail)
             elif kind == "write":

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from retune.errors import RetuneError
 from retune.files import read_json, write_text
-from retune.identity.observer.sitecustomize import BORROW, FOLDER, LOG, Observer
+from retune.identity.observer.sitecustomize import BORROW, FOLDER, LOG, Observer, stamp
 from retune.identity.usage import Usage
 from retune.reporting import RUN_FOLDER
 from retune.runs import own_files
@@ -71,8 +71,9 @@ class CommandJob(Job):
             return
         folder, seconds = self._folder, time.monotonic() - self._started
         try:
-            for path in self._usage.borrowed:
-                path.unlink(missing_ok=True)
+            for path, then in self._usage.borrowed.items():
+                if stamp(str(path)) == then:
+                    path.unlink()
             own_files.record(folder, self._usage, self._usage.files(), resumed=False)
             write_text(folder.code.with_name(STORED), self._command.stated.model_dump_json())
             store_scores(folder, seconds, self._command.stated.columns)

@@ -87,16 +87,20 @@ class Observer:
             self.note("read" if word.endswith(SCRIPTS) else "named", word, folder)
 
     def borrow(self, file: Any) -> None:
-        """A command works in a folder of its run. A file that it is about to miss there is linked from the user's."""
+        """A command works in a folder of its run. A file that it is about to miss there is copied from the user's.
+
+        With a link, a run that saved a checkpoint would replace the one that the next run loads.
+        """
         work, root = os.environ[BORROW].split(os.pathsep)
         path = os.path.abspath(os.fsdecode(file))
         if path.startswith(work + os.sep) and not os.path.lexists(path):
             original = os.path.join(root, os.path.relpath(path, work))
             if os.path.isfile(original):
                 os.makedirs(os.path.dirname(path), exist_ok=True)
-                os.symlink(original, path)
-                self.write("borrowed", path, None)
-                self.note("read", original)
+                import shutil
+
+                os.replace(shutil.copyfile(original, f"{path}.{os.getpid()}"), path)
+                self.write("borrowed", path, stamp(path))
 
     def hear(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event not in _EVENTS or self.ignored_thread == get_ident():
