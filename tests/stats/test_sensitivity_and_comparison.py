@@ -37,13 +37,8 @@ def test_shared_random_configurations_load_export_and_have_a_held_out_figure(tmp
         tmp_path / "t.csv",
     )
     row = sensitivity(load(tmp_path / "t.csv"), normalise="none").iloc[0]
-    assert row[["per_setting", "shared", "sensitivity", "dimensionality", "held_out_sensitivity"]].tolist() == [
-        8.5,
-        5,
-        3.5,
-        2,
-        3.5,
-    ]
+    assert row[["per_setting", "shared", "sensitivity", "held_out_sensitivity"]].tolist() == [8.5, 5, 3.5, 3.5]
+    assert pd.isna(row["dimensionality"])  # any other configuration differs in both, whichever of them matters
 
 
 def test_means_alone_in_either_direction():
