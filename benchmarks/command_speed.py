@@ -19,6 +19,8 @@ import pyarrow.csv
 from turns import peak_bytes
 
 from retune.files import PARAMS
+from retune.identity.digests import sha256
+from retune.runs import checksums
 from retune.runs.description import Description, Result
 from retune.runs.events import EventFile
 from retune.sweeps.plan import plan
@@ -81,7 +83,7 @@ def _time_between_runs(runs: Path) -> float:
 def search(configurations: int) -> Path:
     """Of 6 parameters in 4 environments, each with configurations of its own."""
     rng, rows = np.random.default_rng(0), 4 * configurations
-    runs = pd.DataFrame(rng.random((rows, 6)), columns=["lr", "gamma", "tau", "epsilon", "clip_coef", "ent_coef"])
+    runs = pd.DataFrame(rng.random((rows, 6)), columns=["lr", "gamma", "tau", "gae_lambda", "vf_coef", "ent_coef"])
     env = np.arange(rows) % 4
     scores = 1 - (runs["lr"] - env / 3) ** 2 - (runs["gamma"] - 0.6) ** 2 + rng.normal(0, 0.05, rows)
     runs = runs.assign(env=[f"task{number}" for number in env], seed=0, score=scores)
@@ -101,6 +103,8 @@ def stored_runs(count: int) -> Path:
         (folder / "result.json").write_text(result.model_dump_json())
         for empty in ("episodes.csv.gz", "done"):
             (folder / empty).touch()
+        sums = [f"{sha256(folder / name)}  {name}\n" for name in ("run.json", "result.json", "episodes.csv.gz")]
+        (folder / checksums.FILE).write_text("".join(sums))  # `checksums.write` would wait for the disk each time
     return runs
 
 
@@ -168,8 +172,9 @@ def commands() -> Iterator[Command]:
 
     yield Command("start-up of a sweep's run", START_UP, start_up)
     yield Command("start-up of a command's run", COMMAND_START_UP, command_start_up)
+    told = "--parameters", "lr,gamma,tau,gae_lambda,vf_coef,ent_coef"
     for goal, count in ((SMALL, 48), (LARGE, 1000)):
-        yield case(f"advise: a search of {4 * count:,} runs", goal, "advise", partial(search, count))
+        yield case(f"advise: a search of {4 * count:,} runs", goal, "advise", partial(search, count), *told)
     for name in ("advise", "thc", "sensitivity", "compare", "site"):
         yield case(f"{name}: 1,000 rows", SMALL, name, partial(table, ".csv", 1000))
         yield case(f"{name}: the published runs", LARGE, name, "published")

@@ -150,6 +150,7 @@ def lead(rows: pd.DataFrame) -> str:
         said = (
             f"Keep the default. The best so far is {first['best']}, whose gain of {gain} is not clearly worth having."
         )
+        said += f" Picking among {first['compared']} configurations is noisier than among one parameter's values."
     else:
         said = f"Use {first['everywhere']} everywhere. That gains {gain} over the default."
     if first["compared"] < first["tried"]:
