@@ -38,13 +38,13 @@ class Configurations:
 
 def parameters_of(table: pd.DataFrame, further: list[str], held: Mapping[str, str]) -> pd.DataFrame:
     """A column for each parameter, with a row for each of the table's."""
-    rows = [
-        dict(held)
-        | {name: row[name] for name in further if row[name] != ""}
-        | parameters_in(row["hyperparameter"], row["value"])
-        for row in table[["hyperparameter", "value", *further]].to_dict("records")
-    ]
-    return pd.DataFrame(rows, table.index)
+    rows = table[["hyperparameter", "value", *further]].to_dict("records")
+    return pd.DataFrame([_parameters(row, further, held) for row in rows], table.index)
+
+
+def _parameters(row: Mapping[str, str], further: list[str], held: Mapping[str, str]) -> dict[str, str]:
+    in_columns = {name: row[name] for name in further if row[name] != ""}
+    return dict(held) | in_columns | parameters_in(row["hyperparameter"], row["value"])
 
 
 def configurations(
@@ -64,8 +64,7 @@ def configurations(
 
     changes = []
     for row, own in zip(listings, swept, strict=True):
-        parameters = base | {name: row[name] for name in further if row[name] != ""} | own
-        changed = set(parameters.items()) - defaults
+        changed = set(_parameters(row, further, base).items()) - defaults
         if not row["is_default"]:  # its own value may be another agent's default
             changed |= own.items()
         changes.append(tuple(sorted(changed)))

@@ -98,11 +98,11 @@ class Swept:
     @cached_property
     def seeds(self) -> list[int]:
         """Those that more than two configurations have, or all of a study that has only two."""
-        counts = self._values.drop_duplicates().shape[0]
-        seeds = self._values.assign(_seed=[config.setting.seed for config in self.configs]).drop_duplicates()["_seed"]
-        return sorted(seed for seed, count in seeds.value_counts().items() if count >= min(counts, 3)) or sorted(
-            set(seeds)
-        )
+        least = min(len(self._values.drop_duplicates()), 3)
+        runs = self._values.assign(_seed=[config.setting.seed for config in self.configs])
+        counts = runs.drop_duplicates()["_seed"].value_counts()
+        usual = [seed for seed, count in counts.items() if count >= least]
+        return sorted(usual or counts.index.tolist())
 
     def first_seeds(self, count: int) -> list[int]:
         """The study's seeds, and as many of the next as make that count."""
@@ -118,9 +118,8 @@ class Swept:
 
     def middling(self) -> dict[str, str]:
         """The configuration whose mean rank in the environments is the median."""
-        ranks = (
-            pd.Series(self.scores, dtype=float).groupby([self._game(config) for config in self.configs]).rank(pct=True)
-        )
+        games = [self._game(config) for config in self.configs]
+        ranks = pd.Series(self.scores, dtype=float).groupby(games).rank(pct=True)
         means = ranks.groupby([self._values[name] for name in self.varied]).mean().sort_values()
         return means.index.to_frame().iloc[(len(means) - 1) // 2].to_dict()
 

@@ -11,13 +11,12 @@ from retune.notes import Kind, Note
 from retune.results.configurations import configurations
 from retune.results.normalise import Reference
 from retune.results.table import LONE, TOGETHER, ordered_groups
-from retune.spelling import number
 from retune.stats.arrays import IncomparableError
 from retune.stats.bootstrap import iqm
 from retune.stats.confirmation import confirmations
 from retune.stats.failures import count_failures
 from retune.stats.gains import MIN_GAIN, NO_GAIN, Gain, Gains, folds, packed, seeds_in
-from retune.stats.grid import Grid, price_of
+from retune.stats.grid import Grid, edge_of, price_of
 from retune.stats.search import Search
 from retune.stats.search_advice import search_verdicts
 from retune.stats.study import Study
@@ -183,18 +182,10 @@ def _verdict(runs: pd.DataFrame, study: Study, min_gain: float, seed: int) -> di
         "seeds_needed": needed,
         "retune_in": "; ".join(map(str, winners)),
         "note": "; ".join(array.notes),
-        "edge": "" if verdict == "keep" else _edge(grid.values, best, least=2 if verdict in ("change", "use") else 3),
+        "edge": "" if verdict == "keep" else edge_of(grid.values, best, least=2 if verdict in ("change", "use") else 3),
     }
     others = [setting for setting in array.settings if setting not in [winner.setting for winner in winners]]
     return row | {"advice": wording.sentence(row, winners, others, study.about.asked["noun"], min_gain)}
-
-
-def _edge(values: list[str], best: int, least: int) -> str:
-    """Whether the best is the lowest or the highest of at least so many numbers. Nothing lies below 0."""
-    numbers = [at for at, value in enumerate(values) if number(value) is not None]
-    if len(numbers) < least or values[best] == "0":
-        return ""
-    return {numbers[0]: "lowest", numbers[-1]: "highest"}.get(best, "")
 
 
 def _winners(grid: Grid, shared: tuple[int, int], found: Gains, min_gain: float) -> list[Winner]:

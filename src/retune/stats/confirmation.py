@@ -12,9 +12,9 @@ from retune.stats.verdicts import contrast
 
 def confirmations(study: Study, min_gain: float) -> list[dict[str, Any]]:
     """Each test that these runs hold. A seed counts once, with its mean over the environments."""
-    rows, found = study.rows.reset_index(drop=True), []
     if not study.about.confirmations:
         return []
+    rows, found = study.rows.reset_index(drop=True), []
     parameters = parameters_of(rows, study.columns[3:], study.about.held)
     for test in study.about.confirmations:
         own = rows["seed"].isin(test["seeds"]) & (rows["agent"] == test["agent"]) & (rows["regime"] == test["regime"])
@@ -23,9 +23,15 @@ def confirmations(study: Study, min_gain: float) -> list[dict[str, Any]]:
         sides = [rows[own & _having(parameters, test[side])] for side in ("advised", "against")]
         advised, against = (side.groupby(["game", "seed"])["score"].mean() for side in sides)
         differences = (advised - against).unstack("game").dropna().mean(axis=1) if len(advised) else pd.Series()
-        outcome, gain = "unfinished", contrast([differences] if len(differences) else [], [1])
-        if len(differences) == len(test["seeds"]):
-            outcome = "confirmed" if gain.low > 0 else "refuted" if gain.high < min_gain else "undecided"
+        gain = contrast([differences] if len(differences) else [], [1])
+        if len(differences) < len(test["seeds"]):
+            outcome = "unfinished"
+        elif gain.low > 0:
+            outcome = "confirmed"
+        elif gain.high < min_gain:
+            outcome = "refuted"
+        else:
+            outcome = "undecided"
         found.append(test | {"outcome": outcome, "gain": gain.mean, "low": gain.low, "high": gain.high})
     return found
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from retune.results.table import ordered
+from retune.spelling import number
 from retune.stats.arrays import ScoreArray, score_array
 from retune.stats.gains import Gains, gains, mean_of, seeds_in
 from retune.stats.study import Study
@@ -15,6 +16,14 @@ from retune.stats.study import Study
 def price_of(changes: np.ndarray, min_gain: float) -> np.ndarray:
     """Each change from the default, after the first, must pay for itself. So an inert parameter keeps its default."""
     return min_gain * np.maximum(changes - 1, 0)
+
+
+def edge_of(values: list[str], best: int, least: int) -> str:
+    """Whether the best is the lowest or the highest of at least so many numbers. Nothing lies below 0."""
+    numbers = [at for at, value in enumerate(values) if number(value) is not None]
+    if len(numbers) < least or values[best] == "0":
+        return ""
+    return {numbers[0]: "lowest", numbers[-1]: "highest"}.get(best, "")
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,11 @@ import pandas as pd
 
 from retune.results.normalise import Reference
 from retune.results.table import TOGETHER
+from retune.spelling import number
 from retune.stats.arrays import IncomparableError
 from retune.stats.failures import count_failures
 from retune.stats.gains import MIN_GAIN
+from retune.stats.grid import edge_of
 from retune.stats.search import Axis, Effect, Search
 from retune.stats.study import Study
 from retune.tables.advice import search_sentence
@@ -52,16 +54,16 @@ def _row(effect: Effect, search: Search, noun: str) -> dict[str, Any]:
     if verdict == "retune":
         own = zip(search.settings, effect.good_in, strict=True)
         row["retune_in"] = "; ".join(f"{_ranges(axis, good)} in {setting}" for setting, good in own)
-    numbers = np.flatnonzero(axis.positions < 2)  # words lie far beyond the range, each by itself
-    if verdict in ("retune", "change", "use") and len(numbers) > 2 and row["best"] != "0":
-        row["edge"] = {numbers[0]: "lowest", numbers[-1]: "highest"}.get(effect.best, "")
+    if verdict in ("retune", "change", "use"):
+        row["edge"] = edge_of(axis.values, effect.best, least=3)
     return row | {"advice": search_sentence(row, noun)}
 
 
 def _ranges(axis: Axis, good: np.ndarray) -> str:
     """Such as `0.1 to 0.3`, or `relu or tanh`."""
     spans = []
-    for (is_good, _), own in itertools.groupby(range(len(good)), lambda at: (good[at], max(axis.positions[at], 2))):
+    words = [value if number(value) is None else None for value in axis.values]  # a word never joins a span
+    for (is_good, _), own in itertools.groupby(range(len(good)), lambda at: (good[at], words[at])):
         first, *others = (axis.values[at] for at in own)
         if is_good:
             spans.append(f"{first} to {others[-1]}" if others else first)
