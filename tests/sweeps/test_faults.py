@@ -1,5 +1,6 @@
 """Real sweeps, workers and kernels, and what may befall them."""
 
+import json
 import os
 import resource
 import signal
@@ -7,6 +8,7 @@ import signal
 import nbformat
 import psutil
 import pytest
+from helpers import notebooks
 from helpers.processes import outcome, retune, start, sweep_file, unbroken, until, working_in
 
 from retune.sweeps.local import LocalSweep
@@ -19,7 +21,7 @@ def victim(sweep, who):
     if who == "sweep":
         return psutil.Process(sweep.pid)
     (worker,) = psutil.Process(sweep.pid).children()
-    return worker if who == "worker" else worker.children()[0]
+    return worker if who == "worker" else max(worker.children(recursive=True), key=lambda child: len(child.parents()))
 
 
 @pytest.mark.parametrize("who", ["sweep", "worker", "kernel"])
@@ -59,7 +61,8 @@ def test_two_sweeps_share_the_work_and_one_takes_over_from_the_dead(tmp_path):
         process.suspend()
     survivor = start("sweep", file, "--runs", runs, "--workers", 2)
     until(lambda: second.done and third.done)
-    assert (first.state(), len(working_in(first.path)), survivor.poll()) == ("running", 2, None)
+    assert (first.state(), survivor.poll()) == ("running", None)
+    assert set(working_in(first.path)) <= set(frozen)
     for process in frozen:
         process.kill()
     doomed.communicate()
@@ -149,3 +152,34 @@ def test_a_worker_that_cannot_start_says_why(tmp_path):
     file = sweep_file(tmp_path / "sweep.yaml", {"seed": [0]})
     failed = retune("sweep", file, "--runs", tmp_path / "runs", env=os.environ | {"PYTHONPATH": str(tmp_path)})
     assert "ImportError: a broken install" in failed.stdout
+
+
+def test_runs_share_a_worker_and_nothing_else_and_a_failure_quotes_only_its_own_run(tmp_path):
+    cell = (
+        "import json, os, retune\n"
+        "json.dump([os.getppid(), os.getpid(), os.environ.get('LEFT')], open('seen.json', 'w'))\n"
+        "os.environ['LEFT'] = 'behind'\n"
+        "os.system(f'echo noise of seed {seed} >&2')\n"
+        "assert seed != 2, 'seed two fails'\n"
+        "retune.report(step=1, score=seed)"
+    )
+    notebooks.notebook(tmp_path / "mine.ipynb", "seed = 0", cell)
+    file = notebooks.sweep(tmp_path / "sweep.yaml", "mine.ipynb", grid={"seed": [0, 1, 2, 3]})
+    runs = tmp_path / "runs"
+    retune("sweep", file, "--runs", runs, "--workers", 1)
+    folders = plan(file, runs).folders()
+    assert [folder.state() for folder in folders] == ["done", "done", "failed", "done"]
+    seen = [json.loads(next(folder.path.rglob("seen.json")).read_text()) for folder in folders]
+    workers, kernels, left = zip(*seen, strict=True)
+    assert workers[0] == workers[1] == workers[2] != workers[3]
+    assert (len(set(kernels)), set(left)) == (4, {None})
+    assert "seed two fails" in folders[2].failure.read_text()
+    assert "noise of seed 1" not in folders[2].failure.read_text()
+    until(lambda: not working_in(runs), 30)
+
+
+def test_runs_in_forked_kernels_equal_runs_in_this_process(tmp_path):
+    file = sweep_file(tmp_path / "sweep.yaml", {"game": ["retune/Catch-v0", "Pong"], "seed": [0, 1]}, keep_weights=True)
+    assert retune("sweep", file, "--runs", tmp_path / "runs", "--workers", 1).returncode == 0
+    assert outcome(tmp_path / "runs") == unbroken(file, tmp_path / "whole")
+    until(lambda: not working_in(tmp_path / "runs"), 30)

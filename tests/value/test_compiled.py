@@ -19,12 +19,12 @@ from retune.compute.adam import Adam
 from retune.errors import ConfigError
 from retune.runs import checkpoint
 from retune.value.backend import Backend
-from retune.value.compiled import dense, inputs, jit, simd, winograd
+from retune.value.compiled import dense, inputs, jit, patches, simd, winograd
 from retune.value.compiled.backend import CompiledBackend
 from retune.value.config import ValueConfig
 from retune.value.dense import NoisyLinear, PlainLinear
 from retune.value.network import QNetwork
-from retune.value.observations import ATARI
+from retune.value.observations import ATARI, Observations
 
 seeded = settings(max_examples=40, derandomize=True, deadline=None)
 
@@ -86,14 +86,43 @@ def test_winograd_equals_a_convolution_with_same_padding(filters, size, batch, m
     def sums(x, weight, bias):
         return functional.conv2d(functional.pad(x, (before, after) * 2), weight, bias, stride)
 
+    def plain(*tensors):
+        return sums(*tensors).relu() if relu else sums(*tensors)
+
+    def ours(*tensors):
+        return winograd.convolve(*tensors, stride, before, relu=relu, plainly=lambda: plain(*tensors))
+
     with torch.no_grad():  # only then does the forward pass use the method
-        y, expected = winograd.convolve(*tensors, stride, before, relu=relu), sums(*(t.double() for t in tensors))
+        y, expected = ours(*tensors), sums(*(t.double() for t in tensors))
     assert (y - (expected.relu() if relu else expected)).norm() <= 3e-5 * expected.norm()
+    assert_same_function(ours, plain, tensors, sums(*tensors).abs() > 0.01)  # nearer 0, rounding can flip the ReLU
+
+
+@settings(max_examples=120, derandomize=True, deadline=None)
+@given(
+    filters=st.sampled_from([(8, 4), (4, 2), (3, 2), (3, 1), (1, 1)]),
+    sides=st.tuples(st.integers(8, 24), st.integers(8, 24)),
+    padding=st.tuples(*[st.integers(0, 3)] * 4),
+    batch=st.sampled_from([1, 3, 35]),
+    channels=st.sampled_from([1, 3, 8, 19]),
+    outputs=st.sampled_from([5, 8, 24, 43]),
+    relu=st.booleans(),
+    threads=threads,
+)
+def test_the_product_of_patches_equals_a_convolution(filters, sides, padding, batch, channels, outputs, relu, threads):
+    torch.set_num_threads(threads)
+    torch.manual_seed(sum(sides))
+    width, stride = filters
+    tensors = torch.randn(batch, channels, *sides), torch.randn(outputs, channels, width, width), torch.randn(outputs)
+
+    def sums(x, weight, bias):
+        return functional.conv2d(functional.pad(x, padding), weight, bias, stride)
+
     assert_same_function(
-        lambda *tensors: winograd.convolve(*tensors, stride, before, relu=relu),
+        lambda *tensors: patches.convolve(*tensors, stride, padding, relu=relu),
         lambda *tensors: sums(*tensors).relu() if relu else sums(*tensors),
         tensors,
-        sums(*tensors).abs() > 0.01,  # nearer to zero, rounding can flip the ReLU
+        sums(*tensors).abs() > 0.01,
     )
 
 
@@ -176,7 +205,9 @@ def test_states_of_another_shape_are_refused(shape):
 @torch.no_grad()
 def test_a_fused_relu_passes_on_what_is_not_a_number():
     x = torch.full((1, 16, 4, 4), torch.nan)
-    assert winograd.convolve(x, torch.ones(16, 16, 3, 3), torch.zeros(16), 1, 1, relu=True).isnan().all()
+    layer = torch.ones(16, 16, 3, 3), torch.zeros(16), 1
+    assert winograd.convolve(x, *layer, 1, relu=True, plainly=None).isnan().all()
+    assert patches.convolve(x, *layer, (1, 1, 1, 1), relu=True).isnan().all()
 
 
 @pytest.mark.parametrize(
@@ -195,17 +226,25 @@ def test_other_networks_are_the_same_function_compiled_as_in_torch(change):
     torch.manual_seed(0)
     smooth = {"agent": "der", "conv_activation": "gelu", "dense_activation": "gelu"}  # rounding can flip a ReLU
     network = QNetwork(ValueConfig.parse(smooth | change), ATARI, 4)
-    x, noise, dy = torch.rand(17, 4, 84, 84), torch.randn(network.noise_size), torch.randn(17, 4, 51)
-    results = []
-    for kind, backend in (
-        (torch.float32, CompiledBackend("conv_normalization" not in change)),
-        (torch.float64, Backend()),
-    ):
+    assert_compiled_as_in_torch(network, CompiledBackend("conv_normalization" not in change), torch.rand(17, 4, 84, 84))
+
+
+def assert_compiled_as_in_torch(network, compiled, x):
+    noise, dy, results = torch.randn(network.noise_size), torch.randn(len(x), 4, 51), []
+    for kind, backend in ((torch.float32, compiled), (torch.float64, Backend())):
         y = backend.forward(network.to(kind), x.to(kind), noise.to(kind))
         gradients = torch.autograd.grad(y, list(network.parameters()), dy.to(kind))
         results.append((y, torch.cat([gradient.flatten() for gradient in gradients])))
     for got, wanted in zip(*results, strict=True):
         assert (got - wanted).norm() <= 1e-4 * wanted.norm()
+
+
+@pytest.mark.parametrize("shape", [(10, 5), (10, 10, 4), (48, 64, 3), (84, 84, 3)], ids=str)
+def test_so_are_the_networks_for_other_images(shape):
+    torch.manual_seed(0)
+    smooth = {"agent": "der", "game": "retune/Catch-v0", "conv_activation": "gelu", "dense_activation": "gelu"}
+    network = QNetwork(ValueConfig.parse(smooth), kind := Observations(shape), 4)
+    assert_compiled_as_in_torch(network, CompiledBackend(), torch.rand(17, *kind.state_shape))
 
 
 @pytest.mark.parametrize("agent", ["der", "drq_eps"])
@@ -237,7 +276,7 @@ def test_processes_that_compile_at_once_leave_one_version_of_each_kernel_and_oth
 
     saved = run("der", "drq_eps")
     passes = [f"{module}._{name}" for module in ("dense", "winograd") for name in ("forward", "backward")]
-    kernels = sorted(["adam._step", "inputs._shift", *passes])
+    kernels = sorted(["adam._step", "inputs._shift", "patches._forward", *passes])
     assert sorted(name.partition("-")[0] for name in saved) == kernels
     assert run("der") == saved
 
@@ -271,7 +310,8 @@ def test_a_bad_cache_only_costs_time(tmp_path, monkeypatch, trouble):
         ({}, "compiled"),
         ({"backend": "torch"}, "torch"),
         ({"batch_size": 4, "threads": 2, "conv_normalization": "layer"}, "compiled"),
-        ({"game": "retune/Catch-v0"}, "torch"),
+        ({"game": "retune/Catch-v0"}, "compiled"),
+        ({"game": "CartPole-v1", "conv_width": 1}, "torch"),
     ],
     ids=str,
 )
@@ -280,5 +320,5 @@ def test_the_back_end_is_chosen_when_the_agent_is_built(change, backend):
 
 
 def test_the_kernels_cannot_be_forced_on_other_observations():
-    with pytest.raises(ConfigError, match="Atari's frames"):
-        begin(tiny(backend="compiled", game="retune/Catch-v0"))
+    with pytest.raises(ConfigError, match="need a CPU, images"):
+        begin(tiny(backend="compiled", game="CartPole-v1", conv_width=1))

@@ -6,10 +6,16 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 _COPIES = torch.ops.aten._to_copy.default, torch.ops.aten.clone.default
+_ALLOCATIONS = torch.ops.aten.empty.memory_format, torch.ops.aten.empty_like.default
+# `torch.add` and the like take the same arguments as their operations, and parse them in two thirds of the time.
+_QUICKER_BY_NAME = {
+    "add", "sub", "mul", "div", "neg", "addcmul", "clamp", "mm", "addmm", "sum", "mean", "argmax", "gather", "cat",
+    "index_select",
+}  # fmt: skip
 _SETTLED_BY_OUT = {"dtype", "layout", "device", "pin_memory"}
 
 
@@ -29,6 +35,8 @@ class Tape(TorchDispatchMode):
 
     def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = operation(*args, **kwargs or {})
+        if operation in _ALLOCATIONS:
+            return result
         args, kwargs, outputs = tree_map_only(Tensor, Tensor.detach, (args, kwargs or {}, result))
         if operation._schema.is_mutable and torch.Tag.inplace_view not in operation.tags:
             self._steps.append(partial(operation._op, *args, **kwargs))
@@ -40,6 +48,13 @@ class Tape(TorchDispatchMode):
         with torch.inference_mode():
             for step in self._steps:
                 step()
+
+
+def taped(step: Callable[[], Any]) -> None:
+    """Do some work on tensors' memory that torch does not see. A tape that is recording keeps it."""
+    step()
+    if isinstance(tape := _get_current_dispatch_mode(), Tape):
+        tape._steps.append(step)
 
 
 def _storages(tensors: Any) -> set[int]:
@@ -56,7 +71,8 @@ def _writing_into(outputs: Any, operation: Any, args: Any, kwargs: dict[str, Any
         names = [argument.name for argument in form._schema.arguments]
         if form._schema.arguments[-1].is_out and _inputs(form) == _inputs(operation):
             kept = {name: entry for name, entry in kwargs.items() if name in names}
-            return partial(form._op, *args, **kept | {names[-1]: outputs})
+            call = getattr(torch, packet.__name__) if packet.__name__ in _QUICKER_BY_NAME else form._op
+            return partial(call, *args, **kept | {names[-1]: outputs})
 
     def copy_results() -> None:
         for output, result in zip(tree_leaves(outputs), tree_leaves(operation(*args, **kwargs)), strict=True):

@@ -18,7 +18,7 @@ from retune.runs.reports import set_work_aside
 from retune.sweeps import guard
 from retune.sweeps.command import RUN_DIR, STORED, Command, is_our_python
 from retune.sweeps.frozen import MANIFEST
-from retune.sweeps.jobs import LAST_LINES, Job
+from retune.sweeps.jobs import LAST_LINES, Job, stop
 from retune.sweeps.scores import store_scores
 
 _TAIL_BYTES = 8000
@@ -60,9 +60,10 @@ class CommandJob(Job):
                 env=environment | {"PYTHONUNBUFFERED": "1"},
                 start_new_session=True,
             )
+        self.held.callback(stop, self.process)
 
     def has_ended(self) -> bool:
-        ended = super().has_ended()
+        ended = self.process.poll() is not None
         self._usage.read_log()  # soon after each file is opened, since the user may go on to edit it
         return ended
 

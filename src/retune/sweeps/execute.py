@@ -16,6 +16,7 @@ from jupyter_core.utils import run_sync
 from retune.errors import RetuneError
 from retune.files import atomic, read_json
 from retune.identity.kernel import SCRATCH
+from retune.sweeps.forked_kernel import ForkingProvisioner
 from retune.sweeps.startup import KERNEL_ARGUMENTS
 
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
@@ -40,7 +41,12 @@ class _Kernel(AsyncKernelManager):
 
 
 def execute(
-    notebook: Path, parameters: Mapping[str, Any], executed: Path, kernel_arguments: Sequence[str] = ()
+    notebook: Path,
+    parameters: Mapping[str, Any],
+    executed: Path,
+    kernel_arguments: Sequence[str] = (),
+    *,
+    forked: bool = False,
 ) -> nbformat.NotebookNode:
     """Run a notebook in the current folder. Its copy with the outputs is saved whole, also when a cell fails."""
     with tempfile.TemporaryDirectory(prefix="retune-", dir="/tmp") as scratch:  # a socket's path must be short
@@ -56,6 +62,8 @@ def execute(
             ip=f"{scratch}/kernel",
             connection_file=f"{scratch}/kernel.json",
         )
+        if forked:
+            kernel.provisioner = ForkingProvisioner(kernel_spec=kernel.kernel_spec, parent=kernel)
         try:
             return papermill.execute_notebook(
                 source,

@@ -23,6 +23,7 @@ from retune.sweeps.frozen import MANIFEST
 def observe(snapshot: Path, family: str, parameters: Mapping[str, Any], log: Path) -> Usage:
     """Have the next kernel import the sweep's copies of the user's modules, and log what it uses."""
     manifest = read_json(snapshot.with_name(MANIFEST))
+    edited_source.cache_clear()
     if manifest["edits"] != edited_source(family):
         raise ConfigError("The kit's own source has been edited since this sweep began. Start the sweep again.")
     log.touch()

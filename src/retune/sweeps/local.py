@@ -19,10 +19,10 @@ from retune.sweeps.command import STORED
 from retune.sweeps.command_job import CommandJob
 from retune.sweeps.estimate import device_kind
 from retune.sweeps.guard import STOPPED
-from retune.sweeps.jobs import Job
+from retune.sweeps.jobs import Job, Worker, stop
 from retune.sweeps.plan import Plan, saved_runs
 
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.02
 _RECHECK_SECONDS = 2.0
 
 
@@ -36,6 +36,7 @@ class LocalSweep:
         self.waiting = deque(config for config in configs if not RunFolder.of(config).done)
         self.done = self.total - len(self.waiting)
         self.jobs: list[Job] = []
+        self._idle: list[Worker] = []
         self.elsewhere: list[RunConfig] = []  # claimed by another sweep, whose runs we take over if it dies
         self.failed: dict[str, str] = {}  # from a run's name to the cause
         self.stopping = threading.Event()
@@ -58,13 +59,16 @@ class LocalSweep:
                 time.sleep(_POLL_SECONDS)
         finally:
             for job in self.jobs:
-                job.stop()
+                stop(job.process)
             for job in self.jobs:
                 job.process.wait()
             self._reap()
+            while self._idle:
+                self._idle.pop().close()
 
     def _claim(self, config: RunConfig) -> None:
-        folder, job = RunFolder.of(config), self._kind(self._snapshot, config, self._least_busy_gpu(config))
+        folder = RunFolder.of(config)
+        job = self._kind(self._snapshot, config, self._least_busy_gpu(config), self._idle)
         with ExitStack() as unless_started:
             unless_started.push(job.held)
             try:
@@ -96,7 +100,6 @@ class LocalSweep:
         for job in [job for job in self.jobs if job.has_ended()]:
             folder = RunFolder.of(job.config)
             with job.held:
-                job.stop()
                 job.finish()
                 if folder.done:
                     self.done += 1

@@ -39,7 +39,7 @@ def exploration(config: ValueConfig, step: int) -> float:
 
 def choose_backend(wanted: str, kernels_fit: bool, config: ValueConfig) -> Backend:
     if wanted == "compiled" and not kernels_fit:
-        raise ConfigError("backend: the compiled kernels need a CPU, Atari's frames and the kit's own network.")
+        raise ConfigError("backend: the compiled kernels need a CPU, images and the kit's own network.")
     if wanted == "torch" or not kernels_fit:
         return Backend()
     from retune.value.compiled.backend import CompiledBackend  # numba takes most of a second to load
@@ -90,11 +90,11 @@ class ValueAgent(Learner):
             prioritised=config.agent == "der",
             device=device,
         )
-        self._kernels_fit = device.type == "cpu" and observations == ATARI and not self.custom_network
+        self._kernels_fit = device.type == "cpu" and observations.images and not self.custom_network
         backend, self._graph_safe = choose_backend(config.backend, self._kernels_fit, config), graph_safe
         graphs = config.cuda_graphs and (graph_safe or (self.custom_network, loss, replay) == (False, None, Replay))
-        if device.type == "cpu":  # a tape pays for small networks alone
-            graphs &= observations != ATARI
+        if device.type == "cpu" and observations == ATARI:  # torch's large layers lose more on a tape than they gain
+            graphs &= backend.name == "compiled"
         super().__init__(
             config, observations, online, loss or LOSSES[config.loss], transitions, backend, device, graphs
         )

@@ -29,25 +29,35 @@ def to_input(stacks: Tensor, kind: Observations) -> Tensor:
     return states.float() if kind.scale == 1 else states.float().mul_(kind.scale)
 
 
-def shifts_and_scales(uniform: Tensor, normal: Tensor, kind: Observations) -> tuple[Tensor, Tensor]:
-    """From draws [B, 2] in [0, 1) and [B] to each image's shift in pixels and the factor of its intensity."""
-    pad = min(kind.state_shape[1:]) // _PIXELS_PER_SHIFT
-    return (uniform * 2 * pad).long() - pad, (1 + 0.05 * normal.clamp(-2, 2)) / round(1 / kind.scale)
+def _padding(kind: Observations) -> int:
+    return min(kind.state_shape[1:]) // _PIXELS_PER_SHIFT
+
+
+def shifts(uniform: Tensor, kind: Observations) -> Tensor:
+    """From draws [B, 2] in [0, 1) to each image's shift in pixels."""
+    return (uniform * 2 * _padding(kind)).long() - _padding(kind)
+
+
+def scales(normal: Tensor, kind: Observations) -> Tensor:
+    """From draws [B] to the factor of each image's intensity."""
+    return (1 + 0.05 * normal.clamp(-2, 2)) / round(1 / kind.scale)
 
 
 def augment(stacks: Tensor, kind: Observations, uniform: Tensor, normal: Tensor) -> Tensor:
     """Like `to_input` for images, but pad each by its edge, crop it at random and scale its intensity."""
-    (shifts, scales), (channels, height, width), count = (
-        shifts_and_scales(uniform, normal, kind),
-        kind.state_shape,
-        len(stacks),
-    )
+    pixels = _pixels(stacks, kind)
+    if _padding(kind):
+        pixels = _shifted(pixels, shifts(uniform, kind))
+    return pixels.permute(0, 3, 1, 2).float().mul_(scales(normal, kind)[:, None, None, None])
+
+
+def _shifted(pixels: Tensor, by: Tensor) -> Tensor:
+    count, height, width, channels = pixels.shape
     rows, columns = (  # clamping the indices stands for the padding
-        (torch.arange(side, device=stacks.device) + shift[:, None]).clamp_(0, side - 1)
-        for side, shift in zip((height, width), shifts.unbind(1), strict=True)
+        (torch.arange(side, device=pixels.device) + shift[:, None]).clamp_(0, side - 1)
+        for side, shift in zip((height, width), by.unbind(1), strict=True)
     )
-    pixels = _pixels(stacks, kind).view(count, height * width, channels)
-    words = pixels.view(torch.int32) if channels * pixels.element_size() % 4 == 0 else pixels  # four bytes move as one
+    flat = pixels.view(count, height * width, channels)
+    words = flat.view(torch.int32) if channels * flat.element_size() % 4 == 0 else flat  # four bytes move as one
     places = (rows[:, :, None] * width + columns[:, None]).view(count, -1, 1).expand(words.shape)
-    moved = words.gather(1, places).view(pixels.dtype).view(count, height, width, channels)
-    return moved.permute(0, 3, 1, 2).float().mul_(scales[:, None, None, None])
+    return words.gather(1, places).view(pixels.dtype).view(pixels.shape)

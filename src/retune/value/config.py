@@ -168,7 +168,7 @@ class ValueConfig(AgentConfig):
         else:
             step_time = _SMALL_STEP * (1 + 1.2 * len(layers))
         return Cost(
-            memory_bytes=checkpoint + 3 * weights + 24 * maps * self.batch_size,
+            memory_bytes=checkpoint + 3 * weights + 32 * maps * self.batch_size,
             checkpoint_bytes=checkpoint,
             stored_bytes=self.steps // 30 + weights * bool(self.keep_weights),
             steps=steps,

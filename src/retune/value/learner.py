@@ -15,7 +15,6 @@ from retune.compute.adam import Adam
 from retune.compute.graph import Graphed
 from retune.compute.guard import Guard
 from retune.compute.tensors import copy_into, upload
-from retune.value.augment import to_input
 from retune.value.backend import Backend, Gradient
 from retune.value.config import ValueConfig
 from retune.value.dense import shape_noise
@@ -93,7 +92,8 @@ class Learner:
     @torch.no_grad()
     def _choose(self) -> None:
         noise = shape_noise(self._acting_normal) if self._noise_size else None
-        torch.argmax(self.q_values(self.online(to_input(self._stack, self.observations), noise)), 1, out=self._action)
+        outputs = self.backend.forward(self.online, self.backend.to_input(self._stack, self.observations), noise)
+        torch.argmax(self.q_values(outputs), 1, out=self._action)
 
     def learn_from_replay(self) -> None:
         """One update. On a GPU this returns at once, and the environment steps while the GPU works."""

@@ -86,6 +86,8 @@ class QNetwork(nn.Module):
         self.num_actions, self.num_atoms = num_actions, max(config.num_atoms, 1)
         self._only_relu = (config.conv_normalization, config.conv_activation) == ("none", "relu")
         self._conv_activation = ACTIVATIONS[config.conv_activation]
+        if (config.conv_normalization, config.conv_activation) == ("layer", "relu"):
+            self._conv_activation = torch.relu  # it gets a view, for which autograd would copy the maps several times
         self._dense_activation = ACTIVATIONS[config.dense_activation]
 
         self.convs = nn.ModuleList(SameConv(layer) for layer in layers)

@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
+from retune.compute.adam import Adam
+from retune.compute.tape import taped
 from retune.value.compiled.jit import inlined, kernel, scratch, share_out
 from retune.value.compiled.simd import ROWS, multiply
 
@@ -23,17 +24,19 @@ class Outer(NamedTuple):
         return ((self.dy @ self.dy.T) * (self.x @ self.x.T)).sum().abs().sqrt()
 
 
-def step(parameter: Tensor, means: Tensor, squares: Tensor, gradient: Outer, settings: tuple[float, ...]) -> None:
-    """settings: the learning rate, β₁, β₂, the weight decay, ε and the number of this step."""
-    slopes = gradient.dy.T.contiguous()
-    live = slopes.any(1)
+def step(optimiser: Adam, index: int, gradient: Outer) -> None:
+    """For the optimiser's parameter at `index`, once it has counted this step."""
+    tensors = optimiser.parameters[index], optimiser.means[index], optimiser.squares[index], gradient.dy.T.contiguous()
+    rows, x = [tensor.detach().numpy() for tensor in tensors], gradient.x.detach().numpy()
+    count = optimiser.count.numpy()
 
     def work(units: slice) -> None:
-        rooms = scratch("outputs", ROWS, len(gradient.x)), scratch("strip", ROWS + 1, parameter.shape[1])
-        _step(parameter[units], means[units], squares[units], slopes[units], live[units], gradient.x, *rooms, settings)
+        parameter, means, squares, slopes = (matrix[units] for matrix in rows)
+        rooms = scratch("outputs", ROWS, len(x)), scratch("strip", ROWS + 1, parameter.shape[1])
+        settings = *map(float, optimiser.settings), float(count)
+        _step(parameter, means, squares, slopes, slopes.any(1), x, *rooms, settings)
 
-    with torch.no_grad():
-        share_out(work, len(parameter))
+    taped(lambda: share_out(work, len(rows[0])))
 
 
 @kernel
@@ -46,7 +49,7 @@ def _step(
     x: np.ndarray,
     factors: np.ndarray,  # room for some live rows of `slopes`
     rows: np.ndarray,  # room for their gradients, and for a row of zeros
-    settings: tuple[float, ...],
+    settings: tuple[float, ...],  # the learning rate, β₁, β₂, the weight decay, ε and the number of this step
 ) -> None:
     rows[ROWS], first = 0, 0
     while first < len(parameter):

@@ -1,20 +1,23 @@
 """The kernels, behind the seam of `retune.value.backend`. A layer that they do not fit is left to torch."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
 from retune.compute.adam import Adam
-from retune.value.augment import shifts_and_scales
+from retune.value.augment import scales, shifts
 from retune.value.backend import Backend, Gradient
-from retune.value.compiled import LINE, adam, dense, inputs, winograd
+from retune.value.compiled import LINE, adam, dense, inputs, patches, winograd
 from retune.value.compiled.adam import Outer
+from retune.value.compiled.simd import FEWEST_LANES
 from retune.value.dense import NoisyLinear, PlainLinear
 from retune.value.network import Layers, SameConv
-from retune.value.observations import Observations
+from retune.value.observations import ATARI, Observations
 
 _LARGE = 1 << 16  # weights in a dense layer
+_CACHED = 1 << 16  # weights of a convolution that stay in the cache. With more, torch is faster
 
 
 class CompiledLayers(Layers):
@@ -23,11 +26,19 @@ class CompiledLayers(Layers):
         self.factors: dict[Tensor, Outer] | None = None  # while it is a dict, it takes the large layers' gradients
 
     def convolve(self, conv: SameConv, x: Tensor, relu: bool) -> Tensor:
-        channels, outputs, _, stride, padding, (size, _) = conv.layer
-        pays = channels * stride**2 >= 64 and outputs >= 32 and size >= 10  # many channels, and several tiles
-        if self._uses_winograd and pays and conv.bias is not None and winograd.fits(x, conv.weight, stride):
-            return winograd.convolve(x, conv.weight, conv.bias, stride, padding[0], relu=relu)
-        return super().convolve(conv, x, relu)
+        assert conv.bias is not None
+        channels, outputs, _, stride, padding, (rows, _) = conv.layer
+        pays = channels * stride**2 >= 64 and outputs >= 32 and rows >= 10  # many channels, and several tiles
+        if self._uses_winograd and pays and len(x) > 1 and winograd.fits(x, conv.weight, stride):
+            plainly = partial(self._convolve_plainly, conv, x, relu)
+            return winograd.convolve(x, conv.weight, conv.bias, stride, padding[0], relu=relu, plainly=plainly)
+        return self._convolve_plainly(conv, x, relu)
+
+    def _convolve_plainly(self, conv: SameConv, x: Tensor, relu: bool) -> Tensor:
+        assert conv.bias is not None
+        if conv.weight.numel() > _CACHED or conv.layer.outputs % FEWEST_LANES:
+            return super().convolve(conv, x, relu)
+        return patches.convolve(x, conv.weight, conv.bias, conv.layer.stride, conv.layer.padding, relu=relu)
 
     def dense(self, layer: nn.Module, x: Tensor, noise: Tensor | None) -> Tensor:
         assert isinstance(layer, NoisyLinear | PlainLinear)
@@ -50,10 +61,15 @@ class CompiledBackend(Backend):
         self._layers = CompiledLayers(uses_winograd)
 
     def to_input(self, stacks: Tensor, kind: Observations) -> Tensor:
-        return inputs.shifted(stacks, torch.zeros(len(stacks), 2).long(), torch.full((len(stacks),), kind.scale))
+        if kind != ATARI:
+            return super().to_input(stacks, kind)
+        unshifted = torch.zeros(len(stacks), 2, dtype=torch.long)
+        return inputs.shifted(stacks, unshifted, torch.full((len(stacks),), kind.scale))
 
     def augment(self, stacks: Tensor, kind: Observations, uniform: Tensor, normal: Tensor) -> Tensor:
-        return inputs.shifted(stacks, *shifts_and_scales(uniform, normal, kind))
+        if kind != ATARI:
+            return super().augment(stacks, kind, uniform, normal)
+        return inputs.shifted(stacks, shifts(uniform, kind), scales(normal, kind))
 
     def forward(self, network: nn.Module, x: Tensor, noise: Tensor | None) -> Tensor:
         return network(x, noise, self._layers)
@@ -69,8 +85,7 @@ class CompiledBackend(Backend):
             if parameter in factors and (other := gradients[index]) is not None:
                 gradients[index] = other + factors.pop(parameter).whole()
         optimiser.step(gradients)
-        settings = *map(float, optimiser.settings), float(optimiser.count)
-        for parameter, means, squares in zip(optimiser.parameters, optimiser.means, optimiser.squares, strict=True):
+        for index, parameter in enumerate(optimiser.parameters):
             if parameter in factors:
-                adam.step(parameter, means, squares, factors[parameter], settings)
+                adam.step(optimiser, index, factors[parameter])
         return [*(gradient for gradient in gradients if gradient is not None), *factors.values()]

@@ -5,12 +5,14 @@ Here the noisy matrix only exists a few rows at a time, and the next rows arrive
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from retune.compute.tape import taped
 from retune.value.compiled import LINE
 from retune.value.compiled.adam import Outer
 from retune.value.compiled.jit import inlined, kernel, scratch, share_out
@@ -46,31 +48,36 @@ class _Product(torch.autograd.Function):
     def forward(ctx: Any, factored: Callable[[Tensor, Outer], bool], x: Tensor, *parts: Tensor) -> Tensor:
         ctx.save_for_backward(x, *parts)
         ctx.factored, ctx.matrix = factored, _Matrix(*(part.detach().numpy() for part in parts))
-        (mean, sigma, e_in, e_out), y = ctx.matrix, x.new_empty(len(parts[0]), len(x))
+        (mean, sigma, e_in, e_out), y = ctx.matrix, x.new_empty(len(x), len(parts[0]))
+        outputs, inputs = y.numpy(), x.detach().numpy()
         lanes = min(len(x) + -len(x) % FEWEST_LANES, _STATES)
 
         def work(units: slice) -> None:
-            rooms = scratch("inputs", x.shape[1], lanes), scratch("outputs", len(y[units]), lanes)
             matrix = _Matrix(mean[units], sigma[units], e_in, e_out[units])
-            _forward(y[units], x, matrix, *rooms, scratch("strip", ROWS, _INPUTS))
+            rooms = scratch("inputs", inputs.shape[1], lanes), scratch("outputs", len(matrix.mean), lanes)
+            _forward(outputs, units.start, inputs, matrix, *rooms, scratch("strip", ROWS, _INPUTS))
 
-        share_out(work, len(y))
-        return y.T.contiguous()
+        taped(lambda: share_out(work, len(mean)))
+        return y
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
         """About half of the units are off for a whole batch, and add nothing to dx."""
         (dy,), (x, mean, sigma, e_in, e_out) = upstream, ctx.saved_tensors
-        units, dx = torch.arange(len(mean))[dy.any(0)], torch.zeros_like(x)
-        slopes = dy[:, units].contiguous()
+        dx, matrix = torch.zeros_like(x), ctx.matrix
+        d_inputs, d_outputs = dx.numpy(), dy.numpy()
 
-        def work(inputs: slice) -> None:
-            _backward(dx, ctx.matrix, units, slopes, inputs.start, inputs.stop, scratch("strip", _UNITS, _BAND))
+        def work(units: np.ndarray, slopes: np.ndarray, inputs: slice) -> None:
+            _backward(d_inputs, matrix, units, slopes, inputs.start, inputs.stop, scratch("strip", _UNITS, _BAND))
+
+        def step() -> None:
+            units = np.flatnonzero(d_outputs.any(0))
+            share_out(partial(work, units, d_outputs.take(units, 1)), d_inputs.shape[1], LINE)
 
         def offer(parameter: Tensor, gradient: Outer) -> Tensor | None:
             return None if ctx.factored(parameter, gradient) else gradient.whole()
 
-        share_out(work, x.shape[1], LINE)
+        taped(step)
         d_sigma = offer(sigma, Outer(dy * e_out, x * e_in)) if len(sigma) else None
         return None, dx, offer(mean, Outer(dy, x)), d_sigma, None, None
 
@@ -90,9 +97,9 @@ def _write_row(out: np.ndarray, matrix: _Matrix, unit: int, part: slice) -> None
 
 @kernel
 def _forward(
-    y: np.ndarray, x: np.ndarray, matrix: _Matrix, columns: np.ndarray, sums: np.ndarray, w: np.ndarray
+    y: np.ndarray, start: int, x: np.ndarray, matrix: _Matrix, columns: np.ndarray, sums: np.ndarray, w: np.ndarray
 ) -> None:
-    """y = matrix @ x.T, some states at a time."""
+    """y[:, start:] = x @ matrix.T, some states at a time."""
     for first in range(0, len(x), _STATES):
         states = x[first : first + _STATES]
         if len(states) < columns.shape[1]:
@@ -102,7 +109,7 @@ def _forward(
                 columns[k, b] = states[b, k]
         _product(sums, matrix, columns, w)
         for unit, b in np.ndindex(len(sums), len(states)):
-            y[unit, first + b] = sums[unit, b]
+            y[first + b, start + unit] = sums[unit, b]
 
 
 @inlined

@@ -4,8 +4,10 @@ LLVM turns the vectors into whatever the processor has. Each sum runs in the sam
 """
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -18,15 +20,33 @@ AVX512 = "+avx512f" in PROCESSOR
 _INT, _INDEX = ir.IntType(32), ir.IntType(64)
 
 
+class Gathered(NamedTuple):
+    """The matrix whose entry i, j is `entries[rows[i] + columns[j]]`, such as the patches of an image."""
+
+    entries: np.ndarray
+    rows: np.ndarray
+    columns: np.ndarray
+
+
 class _Matrix:
-    """Writes the code that reads and writes a float32 matrix."""
+    """Writes the code that reads and writes a float32 matrix: an array, or one that is `Gathered`."""
 
     def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
-        array = context.make_array(kind)(context, builder, value)
-        self.shape, self._builder = cgutils.unpack_tuple(builder, array.shape), builder
-        self._pointer = lambda index, to: builder.bitcast(
-            cgutils.get_item_pointer(context, builder, kind, array, index), to.as_pointer()
-        )
+        self._builder, self._address = builder, partial(cgutils.get_item_pointer, context, builder)
+        if isinstance(kind, types.Array):
+            self._entries, self._offsets = (kind, context.make_array(kind)(context, builder, value)), []
+            self.shape = cgutils.unpack_tuple(builder, self._entries[1].shape)
+        else:
+            fields = zip(kind, cgutils.unpack_tuple(builder, value), strict=True)
+            arrays = [(field, context.make_array(field)(context, builder, member)) for field, member in fields]
+            self._entries, self._offsets = arrays[0], arrays[1:]
+            self.shape = [array.nitems for _, array in self._offsets]
+
+    def _pointer(self, index: Any, to: Any) -> Any:
+        if self._offsets:
+            places = [self._address(*table, [at]) for table, at in zip(self._offsets, index, strict=True)]
+            index = [self._builder.add(*map(self._builder.load, places))]
+        return self._builder.bitcast(self._address(*self._entries, index), to.as_pointer())
 
     def load(self, vector: Any, *index: Any) -> Any:
         return self._builder.load(self._pointer(index, vector), align=4)
@@ -108,3 +128,4 @@ def multiplier(height: int, *widths: int) -> Callable[..., None]:
 ROWS = 6  # a block of twelve registers, which keeps a core's multipliers busy
 FEWEST_LANES = LINE // 2  # for a batch of 8 or fewer
 multiply = multiplier(ROWS, *[2 * LINE] * AVX512, LINE, FEWEST_LANES)
+multiply_any = multiplier(8 if AVX512 else ROWS, *[2 * LINE] * AVX512, LINE, FEWEST_LANES, 1)  # any width will do

@@ -5,16 +5,18 @@ a stride of 1 over blocks of s × s pixels, which count as channels.
 """
 
 import threading
-from functools import cache, reduce
+from collections.abc import Callable
+from functools import cache, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
+from retune.compute.tape import taped
 from retune.value.compiled import LINE
 from retune.value.compiled.jit import inlined, kernel, scratch, share_out
+from retune.value.compiled.patches import rows
 from retune.value.compiled.simd import multiply
 from retune.value.compiled.tiles import Room, room_for, transform
 from retune.value.compiled.toom_cook import transforms
@@ -38,28 +40,34 @@ def fits(x: Tensor, weight: Tensor, stride: int) -> bool:
     return whole and x.shape[1:] == (channels, size, size)
 
 
-def convolve(x: Tensor, weight: Tensor, bias: Tensor, stride: int, padding: int, *, relu: bool) -> Tensor:
+def convolve(
+    x: Tensor, weight: Tensor, bias: Tensor, stride: int, padding: int, *, relu: bool, plainly: Callable[[], Tensor]
+) -> Tensor:
     """`conv2d` of square maps, with `padding` zeros before them and as many after as "same" padding has.
 
-    A pass that needs a gradient takes its sums from torch, and only the gradient from Winograd's method. That method
+    A pass that needs a gradient takes its result from `plainly`, and only the gradient from Winograd's method. That
     rounds about ten times as coarsely, which would open ReLUs that should be shut, on a black background all at once.
     """
     assert fits(x, weight, stride)
     layer = x.shape[2], *weight.shape[:3], stride, padding
     if torch.is_grad_enabled():
-        return _Convolution.apply(x, weight, bias, layer, relu)
+        return _Convolution.apply(x, weight, bias, layer, relu, plainly)
     size = -(-x.shape[2] // stride)
     y = torch.empty(len(x), len(weight), size, size, memory_format=torch.channels_last)
-    outputs, inputs, biases = _rows(y), _rows(x), np.tile(bias.detach().numpy(), size)
-    filters = _blocks(weight, stride).transpose(1, 3, 2, 4, 0).copy()
-    share_out(lambda some: _forward(outputs[some], inputs[some], filters, biases, _plan(*layer), relu), len(x))
+    outputs, inputs, blocks = rows(y), rows(x), _blocks(weight, stride)
+    biases = bias.detach().repeat(size).numpy()
+
+    def work(filters: np.ndarray, some: slice) -> None:
+        _forward(outputs[some], inputs[some], filters, biases, _plan(*layer), relu)
+
+    taped(lambda: share_out(partial(work, blocks.transpose(1, 3, 2, 4, 0).copy()), len(inputs)))
     return y
 
 
 def _blocks(weight: Tensor, stride: int) -> np.ndarray:
     """The filters as [outputs, blocks down, stride, blocks across, stride * C]."""
     outputs, _, width, _ = weight.shape
-    return _rows(weight).reshape(outputs, width // stride, stride, width // stride, -1)
+    return rows(weight).reshape(outputs, width // stride, stride, width // stride, -1)
 
 
 def _plan(*layer: int) -> _Plan:
@@ -82,12 +90,10 @@ def _threads_plan(_thread: int, size: int, outputs: int, channels: int, width: i
 
 class _Convolution(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, layer: tuple[int, ...], relu: bool) -> Tensor:
-        size, _, _, width, stride, before = layer
-        after = (-(-size // stride) - 1) * stride + width - size - before
-        padded = (x, before) if before == after else (functional.pad(x, (before, after) * 2), 0)
-        y = torch.conv2d(padded[0], weight, bias, stride, padded[1])
-        y = y.relu_() if relu else y
+    def forward(
+        ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, layer: tuple[int, ...], relu: bool, plainly: Any
+    ) -> Tensor:
+        y, stride = plainly(), layer[4]
         ctx.save_for_backward(x, weight, y if relu else y[:0])
         ctx.layer, ctx.filters = layer, _blocks(weight, stride)
         return y
@@ -96,23 +102,23 @@ class _Convolution(torch.autograd.Function):
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
         (dy,), (x, weight, y), for_x = upstream, ctx.saved_tensors, ctx.needs_input_grad[0]
         dx, d_weight = (torch.empty_like(t, memory_format=torch.channels_last) for t in (x if for_x else x[:0], weight))
-        transposed, maps = ctx.filters.transpose(1, 3, 0, 2, 4).copy(), [_rows(part) for part in (dx, x, y, dy)]
+        layer, filters, maps = ctx.layer, ctx.filters, [rows(part) for part in (dx, x, y, dy)]
+        d_bias = torch.empty(maps[3].shape[2])  # for each column of a map
+        d_blocks, d_columns = rows(d_weight).reshape(filters.shape), d_bias.numpy()
 
-        def work(states: slice) -> tuple[np.ndarray, np.ndarray]:
-            d_filters = np.empty_like(ctx.filters.transpose(1, 3, 2, 4, 0), order="C")
-            d_bias, (dx, x, y, dy) = np.zeros(maps[3].shape[2], np.float32), (part[states] for part in maps)
-            _backward(dx, d_filters, d_bias, x, transposed, y, dy, _plan(*ctx.layer))
+        def work(transposed: np.ndarray, states: slice) -> tuple[np.ndarray, np.ndarray]:
+            d_filters = np.empty_like(filters.transpose(1, 3, 2, 4, 0), order="C")
+            d_bias, (dx, x, y, dy) = np.zeros_like(d_columns), (part[states] for part in maps)
+            _backward(dx, d_filters, d_bias, x, transposed, y, dy, _plan(*layer))
             return d_filters, d_bias
 
-        d_filters, d_bias = (reduce(np.add, shares) for shares in zip(*share_out(work, len(x)), strict=True))
-        _rows(d_weight).reshape(ctx.filters.shape)[:] = d_filters.transpose(4, 0, 2, 1, 3)
-        return dx if for_x else None, d_weight, torch.from_numpy(d_bias).view(-1, len(weight)).sum(0), None, None
+        def step() -> None:
+            shares = share_out(partial(work, filters.transpose(1, 3, 0, 2, 4).copy()), len(maps[1]))
+            d_filters, d_columns[:] = (reduce(np.add, parts) for parts in zip(*shares, strict=True))
+            d_blocks[:] = d_filters.transpose(4, 0, 2, 1, 3)
 
-
-def _rows(maps: Tensor) -> np.ndarray:
-    """[B, C, size, size] as [B, size, size * C], which is a view if the channels are last in memory."""
-    count, channels, size, _ = maps.shape
-    return np.ascontiguousarray(maps.detach().numpy().transpose(0, 2, 3, 1)).reshape(count, size, size * channels)
+        taped(step)
+        return dx if for_x else None, d_weight, d_bias.view(-1, len(weight)).sum(0), None, None, None
 
 
 @inlined
