@@ -50,6 +50,28 @@ def go(page, site, **address):
     page.wait_for_selector(".bars .row")
 
 
+def read_off(area, curve):
+    """A curve's points, as a reader would take them from the ticks of its axes."""
+    points = area.locator("polyline").nth(curve).get_attribute("points")
+    across, down = np.array([point.split(",") for point in points.split()], float).T
+    columns = []
+    for axis, side, places in (("x", "left", across), ("y", "bottom", 100 - down)):
+        read = f"ticks => ticks.map(tick => [parseFloat(tick.style.{side}), Number(tick.textContent)])"
+        columns.append(np.polyval(np.polyfit(*np.transpose(area.locator(f".{axis}").evaluate_all(read)), 1), places))
+    return np.column_stack(columns)
+
+
+@pytest.mark.browser
+@pytest.mark.parametrize("scores", [[5, 5, 5], [0, 0, 0], [-200, -120, -95], [0.0001, 0.0004, 0.0002]], ids=str)
+def test_flat_negative_and_tiny_curves_can_be_read_off_their_axes(page, tmp_path, scores):
+    rows = [(rate, 10 * (at + 1), score) for rate in (1, 2) for at, score in enumerate(scores)]
+    runs = pd.DataFrame(rows, columns=["lr", "step", "return"]).assign(seed=0)
+    go(page, build_site(load(runs), tmp_path).as_uri(), view="game")
+    expected = np.column_stack([[10, 20, 30], scores])
+    assert read_off(page.locator(".area").first, 0) == pytest.approx(expected, rel=1e-3, abs=1e-9)
+    assert page.problems == []
+
+
 @pytest.mark.browser
 def test_the_first_page_answers_and_a_bar_opens_its_ranks(page, site, table):
     go(page, site, agent="b")
@@ -75,16 +97,16 @@ def test_each_view_by_deep_link_with_its_numbers(page, site, table):
     go(page, site, view="game", game=GAME, agent="b")
     assert page.inner_text("h1") == f"{GAME}, for every hyperparameter"
     assert page.locator("h2").all_inner_texts() == [NAME, "rate"]
-    page.wait_for_selector(".plot .main-svg")
     assert page.locator(".legend").first.locator("a").all_inner_texts() == ["1", VALUE]
     means = (
         table.query("agent == 'b' and hyperparameter == @NAME and game == @GAME and value == @VALUE")
         .groupby("step")["score"]
         .mean()
     )
-    assert page.evaluate("document.querySelector('.plot').data[3].y") == pytest.approx(means.tolist(), rel=1e-5)
-    page.locator(".plot .nsewdrag").first.hover(force=True)
-    assert VALUE in page.wait_for_selector(".hoverlayer .legend").text_content()
+    area = page.locator(".plot .area").first
+    assert read_off(area, 1) == pytest.approx(np.column_stack([means.index, means]), rel=1e-3)
+    area.hover(position={"x": area.bounding_box()["width"] - 3, "y": 20})
+    assert f"{VALUE}: {means.iloc[-1]:.2f} (" in area.locator(".readout").inner_text()
     assert page.locator(".number").nth(1).inner_text().startswith(f"{means.iloc[-1]:.2f} (")
     with page.expect_download() as download:
         page.click("button")
@@ -110,11 +132,9 @@ def test_a_hidden_value_leaves_every_panel_the_csv_and_the_link(page, site):
     page.locator(".legend a").first.click()
     page.wait_for_selector(".legend .off")
     page.reload()
-    page.wait_for_function(
-        "document.querySelectorAll('.plot .main-svg').length >= 2 && document.querySelector('.plot').data"
-    )
+    page.wait_for_selector(".plot")
     assert page.locator(".row > :first-child").all_inner_texts() == [VALUE] * 2
-    assert page.evaluate("document.querySelector('.plot').data.length") == 2  # one band and one line
+    assert page.locator(".plot polyline").count() == 2  # one in each panel
     with page.expect_download() as download:
         page.click("button")
     assert set(pd.read_csv(download.value.path())["value"]) == {f"'{VALUE}"}
@@ -141,7 +161,7 @@ def test_the_link_says_what_the_page_shows_and_a_choice_never_changes_unannounce
 
 
 @pytest.mark.browser
-@pytest.mark.parametrize("file", ["data/retune-index.js", "data/retune-game-0.js", "plotly.min.js", "views.js"])
+@pytest.mark.parametrize("file", ["data/retune-index.js", "data/retune-game-0.js", "views.js"])
 def test_a_missing_file_is_said_and_leaves_the_navigation(page, table, tmp_path, file):
     site = build_site(table, tmp_path).as_uri()
     (tmp_path / file).unlink()

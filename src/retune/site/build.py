@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from importlib.resources import files
 from pathlib import Path
 
 import pandas as pd
@@ -31,7 +30,7 @@ def build_site(table: pd.DataFrame, out: Path, reference: Reference = None, norm
     for name, part in parts.items():  # scripts, because a page that is opened from disk may not fetch JSON
         text = json.dumps(part, separators=(",", ":"), allow_nan=False)
         write_text(out / "data" / f"retune-{name}.js", f"receive({json.dumps(name)},{text});\n")
-    for source in (*_STATIC.iterdir(), Path(str(files("plotly") / "package_data" / "plotly.min.js"))):
+    for source in _STATIC.iterdir():
         with atomic(out / source.name) as copy:
             shutil.copyfile(source, copy)
     return out / "index.html"

@@ -1,9 +1,6 @@
-// The plots. Python has worked out every number, text and length. Bars and ranks are plain HTML, and Plotly draws curves.
+// The plots, in plain HTML and SVG. Python has worked out every number and text, and the bars' lengths.
 "use strict";
 
-/** Plotly reads some HTML in its labels. */
-const plain = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
-const axis = (text, more = {}) => ({ title: { text: plain(text), standoff: 6 }, automargin: true, zeroline: false, ...more });
 const section = (heading, ...content) => element("section", {}, element("h2", {}, heading), ...content);
 
 /** A row for each of `bars`: its name, its marks and its number. A mark runs between two percentages of the track. */
@@ -33,32 +30,57 @@ function legend(series, heading) {
   return element("div", { className: "legend" }, ...series.map(entry));
 }
 
-// Curves are drawn when they scroll into sight, so that a view of 26 games opens as fast as one of 6.
-const inSight = new IntersectionObserver((entries) => {
-  for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
-    inSight.unobserve(target);
-    target.draw().catch((error) => target.replaceChildren(paragraph(error.message, "notice")));
-  }
-});
+/** An axis that spans `values`: a value's place on it from 0 to 100, and about five round ticks. */
+function axisOver(values, margin) {
+  const [least, most] = [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))];
+  const room = (most - least) * margin || (most > least ? 0 : Math.abs(most) || 1);
+  const [from, span] = [least - room, most - least + 2 * room];
+  const power = 10 ** Math.floor(Math.log10(span / 6));
+  const step = power * [1, 2, 5, 10].find((factor) => factor * power >= span / 6);
+  const ticks = Array.from({ length: 7 }, (_, at) => (Math.ceil(from / step) + at) * step + 0).filter((tick) => tick <= from + span);
+  return { ticks, place: (value) => (100 * (value - from)) / span };
+}
 
+function shape(tag, attributes, ...children) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  made.append(...children);
+  return made;
+}
+
+const tickText = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 8 }).format;
+
+/** A line and a band for each series. The pointer shows their numbers at the nearest step. */
 function curvesPlot(shown, along, measure) {
-  const traces = shown.flatMap(({ name, colour, dash, x, estimate, low, high, texts, default: usual }) => {
-    const ends = (side) => side.map((end, i) => end ?? estimate[i]);
-    const band = { x: [...x, ...[...x].reverse()], y: [...ends(high), ...ends(low).reverse()], fill: "toself", fillcolor: colour + "24", mode: "none", hoverinfo: "skip" };
-    const line = { x, y: estimate, mode: "lines", line: { color: colour, dash, width: usual ? 3 : 1.6 }, text: texts, hovertemplate: "%{text}" };
-    return [band, line].map((trace) => ({ ...trace, name: plain(name) }));
-  });
-  const layout = {
-    height: 260, margin: { t: 8, r: 8, b: 8, l: 8 }, font: { family: "system-ui, sans-serif" }, dragmode: false, showlegend: false,
-    xaxis: axis(along, { rangemode: "tozero", tickformat: "~s" }), yaxis: axis(measure), hovermode: "x unified",
+  const points = shown.map(({ x, estimate, low, high, texts }) =>
+    x.map((step, i) => ({ step, estimate: estimate[i], low: low[i] ?? estimate[i], high: high[i] ?? estimate[i], text: texts[i] }))
+      .filter(({ estimate }) => estimate !== null));
+  const all = points.flat();
+  if (!all.length) return element("div", { className: "plot" });
+  const across = axisOver([0, ...all.map(({ step }) => step)], 0);
+  const up = axisOver(all.flatMap(({ estimate, low, high }) => [estimate, low, high]), 0.05);
+  const path = (own, side) => own.map((point) => `${across.place(point.step)},${100 - up.place(point[side])}`).join(" ");
+
+  const bands = points.map((own, at) => shape("polygon", { points: `${path(own, "high")} ${path([...own].reverse(), "low")}`, fill: shown[at].colour }));
+  const lines = points.map((own, at) =>
+    shape("polyline", { points: path(own, "estimate"), stroke: shown[at].colour, class: `${shown[at].dash} ${shown[at].default ? "default" : ""}` }));
+  const ticks = (axis, kind, side) => axis.ticks.map((tick) => element("span", { className: kind, style: `${side}: ${axis.place(tick)}%` }, tickText(tick)));
+  const [readout, rule] = ["readout", "rule"].map((className) => element("div", { className }));
+  const picture = shape("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", role: "img", "aria-label": `${measure} against ${along}` }, ...bands, ...lines);
+  const area = element("div", { className: "area" }, ...ticks(across, "x", "left"), ...ticks(up, "y", "bottom"), picture, rule, readout);
+
+  area.onpointermove = area.onpointerdown = ({ clientX }) => {
+    const { left, width } = area.getBoundingClientRect();
+    const distance = ({ step }) => Math.abs(across.place(step) - (100 * (clientX - left)) / width);
+    const { step } = all.reduce((nearest, point) => (distance(point) < distance(nearest) ? point : nearest));
+    const entry = ({ name, colour }, at) => points[at].filter((point) => point.step === step).map(({ text }) =>
+      element("div", {}, element("i", { style: `background: ${colour}` }), `${name}: ${text}`));
+    readout.replaceChildren(element("strong", {}, tickText(step)), ...shown.flatMap(entry));
+    readout.style = across.place(step) > 50 ? "left: 0" : "right: 0";
+    rule.style.left = `${across.place(step)}%`;
   };
-  const box = element("div", { className: "plot", style: `height: ${layout.height}px` });
-  box.draw = async () => {
-    await script("plotly.min.js");
-    await Plotly.newPlot(box, traces, layout, { responsive: true, displayModeBar: false, doubleClick: false });
-  };
-  inSight.observe(box);
-  return box;
+  const title = (className, text) => element("span", { className }, text);
+  return element("div", { className: "plot" }, title("ytitle", measure), area, title("xtitle", along));
 }
 
 /** A panel's curves, where it has any, and below them its final scores. */

@@ -105,7 +105,6 @@ async function show() {
   if (location.hash !== asked) return; // another view was asked for while this one loaded
 
   history.replaceState(null, "", link({ view, ...controls.chosen })); // the link says what the page shows
-  main.querySelectorAll(".plot").forEach((old) => (inSight.unobserve(old), window.Plotly?.purge(old)));
   main.replaceChildren(element("h1", {}, heading), controls.box, ...controls.notices, ...content);
   if (focused.id) document.getElementById(focused.id)?.focus({ preventScroll: true });
   if (controls.chosen.ranks !== openRanks) document.querySelector("#ranks > *")?.scrollIntoView({ block: "nearest" });
