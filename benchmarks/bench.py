@@ -59,9 +59,12 @@ def trainings(dopamine: bool) -> Iterator[Training]:
     for game in ("CartPole-v1", "Acrobot-v1"):
         yield Training({"agent": "drq_eps", "game": game}, "Stable-Baselines3", 1.75)
     for game in ("CartPole-v1", "retune/Catch-v0"):
-        yield Training({"agent": "der", "game": game}, "no tape", 1, {"cuda_graphs": False})
+        yield Training({"agent": "der", "game": game}, "plain torch", 1, {"cuda_graphs": False, "backend": "torch"})
+    for game in ("retune/Catch-v0", "MinAtar/Asterix-v1"):  # nothing was tuned to the second
+        yield Training({"agent": "drq_eps", "game": game}, "plain torch", 1, {"cuda_graphs": False, "backend": "torch"})
     for agent in ATTENTION:
         yield Training({"agent": agent}, "two passes", 1.25, {"repeats_acting": True})
+    yield Training({"agent": "dtda", "game": "MinAtar/Seaquest-v1"}, "two passes", 1.25, {"repeats_acting": True})
     yield Training({"agent": "dtda", "threads": 2}, "1 thread", 1, {"threads": 1})
 
 
@@ -94,7 +97,7 @@ def main() -> None:
     parser.add_argument("--dopamine", metavar="PYTHON", help="the Python of an environment that has Dopamine")
     parser.add_argument("--only", default="", metavar="PATTERN", help="time only the cases whose names match")
     parser.add_argument("--seconds", type=float, default=1, help="for each turn")
-    parser.add_argument("--rounds", type=int, default=5, help="turns for each")
+    parser.add_argument("--rounds", type=int, default=3, help="turns for each")
     if published := os.environ.get("RETUNE_PUBLISHED_DIR"):
         os.environ["RETUNE_PUBLISHED_DIR"] = str(Path(published).expanduser().resolve())  # the commands run elsewhere
     options, lines, defaults, study = parser.parse_args(), [], {}, []
@@ -117,7 +120,7 @@ def main() -> None:
         for name, goal, measure in commands():
             if re.search(options.only, name):
                 seconds, peak = measure()
-                note(seconds / goal, name, f"{seconds:7.1f} s, {peak / 1e9:.1f} GB; goal {goal} s")
+                note(seconds / goal, name, f"{seconds:7.2f} s, {peak / 1e9:.1f} GB; goal {goal} s")
 
     print("The gap is how many times faster each case must get to reach its goal.")
     print(*(line for _, line in sorted(lines, reverse=True)), sep="\n")

@@ -18,14 +18,15 @@ import pyarrow as pa
 import pyarrow.csv
 from turns import peak_bytes
 
-from retune.files import PARAMS
+from retune.files import NOTEBOOKS, PARAMS
 from retune.identity.digests import sha256
 from retune.runs import checksums
 from retune.runs.description import Description, Result
 from retune.runs.events import EventFile
 from retune.sweeps.plan import plan
 
-SMALL, LARGE, START_UP, COMMAND_START_UP = 5, 60, 3, 0.5  # the goals, in seconds
+SMALL, LARGE, START_UP, COMMAND_START_UP = 5, 60, 2.5, 0.5  # the goals, in seconds
+CURVES_SHOWN = 1
 _LOCAL = "RETUNE_PUBLISHED_DIR" in os.environ  # only then can a command go without its cache, and download nothing
 
 
@@ -59,13 +60,30 @@ def timed(*arguments: object) -> tuple[float, int]:
     return time.perf_counter() - started, peak_bytes(usage)
 
 
-def start_up() -> tuple[float, int]:
-    """The time from the end of one run of two updates to the end of the next."""
+def start_up(notebook: str) -> tuple[float, int]:
+    """The time from the end of one run of two updates to the end of the next. `mine.ipynb` is a changed copy."""
+    changed = (NOTEBOOKS / "train_value_agent.ipynb").read_text("utf-8").replace("agent.act()", "int(agent.act())")
+    Path("mine.ipynb").write_text(changed, "utf-8")
     brief = {"iterations": 1, "steps_per_iteration": 22, "max_episode_steps": 22, "min_replay_history": 20}
-    sweep = {"notebook": "train_value_agent", "fixed": brief | {"eval_episodes": 0}, "grid": {"seed": [0, 1, 2, 3]}}
+    sweep = {"notebook": notebook, "fixed": brief | {"eval_episodes": 0}, "grid": {"seed": "0..5"}}
     Path("brief.yaml").write_text(json.dumps(sweep))
-    _, peak = timed("sweep", "brief.yaml", "--runs", "brief", "--workers", 1)
-    return _time_between_runs(Path("brief")), peak
+    _, peak = timed("sweep", "brief.yaml", "--runs", runs := Path(f"runs-of-{notebook}"), "--workers", 1)
+    return _time_between_runs(runs), peak
+
+
+def link_to_a_game() -> tuple[float, int]:
+    """From opening the link in a new Chromium to the first frame with curves."""
+    from playwright.sync_api import sync_playwright
+
+    if not Path("site", "data", "retune-game-25.js").exists():
+        timed("site", "published")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        started = time.perf_counter()
+        page.goto(Path("site", "index.html").resolve().as_uri() + "#view=game&game=Seaquest")
+        page.wait_for_selector(".plot polyline")
+        page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
+        return time.perf_counter() - started, 0
 
 
 def command_start_up() -> tuple[float, int]:
@@ -170,7 +188,8 @@ def commands() -> Iterator[Command]:
     def case(name: str, goal: float, *arguments: object) -> Command:
         return Command(name, goal, partial(timed, *arguments))
 
-    yield Command("start-up of a sweep's run", START_UP, start_up)
+    yield Command("start-up of a run", START_UP, partial(start_up, "train_value_agent"))
+    yield Command("start-up of a changed notebook's run", START_UP, partial(start_up, "mine.ipynb"))
     yield Command("start-up of a command's run", COMMAND_START_UP, command_start_up)
     told = "--parameters", "lr,gamma,tau,gae_lambda,vf_coef,ent_coef"
     for goal, count in ((SMALL, 48), (LARGE, 1000)):
@@ -179,12 +198,17 @@ def commands() -> Iterator[Command]:
         yield case(f"{name}: 1,000 rows", SMALL, name, partial(table, ".csv", 1000))
         yield case(f"{name}: the published runs", LARGE, name, "published")
     yield case("thc: the published runs, across agents", LARGE, "thc", "published", "--across", "agent")
+    if shutil.which("chromium"):
+        yield Command("site: a link to a game", CURVES_SHOWN, link_to_a_game)
+    yield case("claims: the heads paper", LARGE, "claims", "--paper", "heads")
+    yield case("reproduce: the heads paper's Figure 3", LARGE, "reproduce", "figure-3", "--paper", "heads")
     yield case("claims: the published runs", LARGE, "claims", "published")
     yield case("reproduce: the published Figure 3", LARGE, "reproduce", "figure-3", "--scale", "published")
     for name, goal, file in (("16", SMALL, "figure-3-quick"), ("38,350", LARGE, "study")):
         yield case(f"sweep --dry-run: {name} runs", goal, "sweep", PARAMS / "consistency" / f"{file}.yaml", "--dry-run")
     for goal, count in ((SMALL, 100), (LARGE, 50_000)):
         yield case(f"status: {count:,} runs", goal, "status", "--runs", partial(stored_runs, count))
+        yield case(f"verify: {count:,} runs", goal, "verify", partial(stored_runs, count))
         yield case(f"reading {count:,} stored runs", goal, "export", partial(stored_runs, count), "-o", "out.parquet")
     for suffix, most in {".csv": 10**7, ".parquet": 10**7, ".json": 10**6, ".xlsx": 10**5}.items():
         for goal, rows in ((SMALL, 1000), (LARGE, most)):

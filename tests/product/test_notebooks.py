@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers.studies import TINY, TINY_ATTENTION, store, table_of
+from PIL import Image
 
 from retune.attention.config import AttentionConfig
 from retune.catalogue import FIGURES
@@ -29,34 +30,42 @@ ALL = sorted(
 )
 # sweeps/test_own_notebooks.py runs these.
 EXAMPLES = ["examples/der_with_resets", "examples/wrapped_environment", "examples/ppo"]
-# Each analysis notebook, its parameters, and something that it must show.
+# Each analysis notebook, its parameters, and a number that it must show.
 ANALYSES = {
-    "compare": ({"source": str(next(BUNDLED.glob("der-Asterix-s0-*"))), "draws": 50}, "Which agent is better"),
+    # The run ends at 688.0. In Asterix, random play scores 210 and a human 8,503.3.
+    "compare": ({"source": str(next(BUNDLED.glob("der-Asterix-s0-*"))), "draws": 50}, f"{478 / 8293.3:.3f}"),
     "consistency/thc": ({"shuffles": 0}, "Across games the mean THC is 0.51"),
-    "consistency/regimes": ({"hyperparameter": "discount"}, "Optimality gap"),
-    "consistency/curves": (FIGURES[6].parameters | FIGURES[6].ready, "weight_decay"),
-    "consistency/beyond_the_paper": ({}, "times the second"),
-    "consistency/claims": ({}, "UNDECIDED"),
-    "consistency/fidelity": ({}, "mean percentile"),
-    "heads/attention_maps": ({"moments": 1}, "overlap 2"),
-    "heads/architecture": ({}, "image/png"),
+    "consistency/regimes": ({}, "At 40M, 0.015 has the best IQM, 1.25"),
+    "consistency/curves": (FIGURES[6].parameters | FIGURES[6].ready, "Weight decay: 0.5 ends best in Gopher"),
+    "consistency/beyond_the_paper": ({}, "Update horizon from 10 to 1, which gains 2.26"),
+    "consistency/claims": ({}, "Of 27 statements: undecided: 23, holds: 4"),
+    "consistency/fidelity": ({}, "the mean percentile is 52, 2 of 52 lie outside"),
+    "heads/attention_maps": ({"moments": 1}, "asks what 0.03 0.49 0.49 0.73 0.54"),
+    "heads/architecture": ({}, "has 2,588,247 parameters"),
     "heads/claims": ({"source": ",".join(map(str, BUNDLED.glob("*MinAtar*-s[01]-*")))}, "24 of the runs"),
     "heads/scores": ({}, "In 12 of 12 cases"),
-    "heads/head_counts": ({"over": "game"}, "DTDA (4H)"),
-    "heads/watch": ({"max_steps": 20, "agent": "tda", "game": "Seaquest"}, "figures/tda-MinAtar_Seaquest"),
-    "your_results": ({}, "learning_rate"),
-    "explore": ({"source": "bundled"}, "VBox"),
-    "tour": ({"steps": 300}, "Final training score"),
+    "heads/head_counts": ({"over": "game"}, "prefers 4 0.10 0.10 0.20 0.60 3.3 0.35"),
+    "your_results": ({}, "Use batch_size=256, learning_rate=0.001 everywhere. That gains 0.189"),
+    "tour": ({"steps": 300}, "(0.0, 0.6666666666666666)"),
 }
+WIDGETS = ["explore", "heads/watch"]  # test_lab.py works the first in a browser
+
+
+def text_of(executed):
+    """All that a notebook's outputs say, with single spaces."""
+    outputs = [output for cell in executed.cells for output in cell.get("outputs", [])]
+    texts = [output.get("text") or output.get("data", {}).get("text/plain", "") for output in outputs]
+    return " ".join(" ".join(texts).split())
 
 
 @pytest.mark.parametrize("name", ALL)
 def test_notebooks_are_all_run_here_and_those_to_be_read_are_committed_with_their_outputs(name):
-    assert name in ANALYSES or name in FAMILIES or name in EXAMPLES
+    assert name in ANALYSES or name in FAMILIES or name in EXAMPLES or name in WIDGETS
     text = (NOTEBOOKS / f"{name}.ipynb").read_text()
     cells = [cell for cell in nbformat.reads(text, 4).cells if cell.cell_type == "code"]
     outputs = [output for cell in cells for output in cell.outputs]
-    if name in ANALYSES and name not in ("explore", "heads/watch"):
+    if name in ANALYSES:
+        assert nbformat.reads(text, 4).cells[-1].cell_type == "markdown", "it ends with its answer, in sentences"
         assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1)), "run `make notebooks`"
         assert not any(output.output_type == "error" or output.get("name") == "stderr" for output in outputs)
         assert len(text.encode()) < 500_000
@@ -82,7 +91,7 @@ def test_an_analysis_notebook(name, tmp_path, monkeypatch, request):
     parameters, expected = ANALYSES[name]
     executed = execute(NOTEBOOKS / f"{name}.ipynb", parameters, tmp_path / "out.ipynb")
     outputs = [output for cell in executed.cells for output in cell.get("outputs", [])]
-    assert expected in str(outputs)
+    assert expected in text_of(executed)
     assert [output["text"] for output in outputs if output.get("name") == "stderr"] == []
     for numbers in tmp_path.glob("figures/*.csv"):
         assert len(pd.read_csv(numbers))
@@ -90,6 +99,26 @@ def test_an_analysis_notebook(name, tmp_path, monkeypatch, request):
         for table in tmp_path.glob("figures/*.md"):
             if (mark := f"<!-- {table.name} -->\n\n") in page.read_text():
                 assert mark + table.read_text() + "\n" in page.read_text(), "run `make notebooks`"
+
+
+@pytest.mark.slow
+def test_the_watch_notebook_keeps_a_frame_for_each_step(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    parameters = {"max_steps": 20, "agent": "tda", "game": "SpaceInvaders"}
+    execute(NOTEBOOKS / "heads" / "watch.ipynb", parameters, tmp_path / "out.ipynb")
+    (film,) = tmp_path.glob("figures/tda-MinAtar_SpaceInvaders*.gif")
+    assert Image.open(film).n_frames == 20
+
+
+@pytest.mark.slow
+def test_the_explorer_opens_with_every_bundled_run(tmp_path):
+    notebook = nbformat.read(NOTEBOOKS / "explore.ipynb", 4)
+    count = "explorer.table.groupby(['agent', 'game', 'seed', 'regime']).ngroups"
+    notebook.cells.append(nbformat.v4.new_code_cell(f"print('settings:', {count})"))
+    nbformat.write(notebook, tmp_path / "explore.ipynb")
+    runs = [folder.description() for folder in run_folders(BUNDLED)]
+    shown = text_of(execute(tmp_path / "explore.ipynb", {"source": "bundled"}, tmp_path / "out.ipynb"))
+    assert f"settings: {len({(run.agent, run.game, run.seed, run.regime) for run in runs})}" in shown
 
 
 @pytest.mark.slow
@@ -229,7 +258,9 @@ def test_training_under_plain_papermill(name, parameters, tmp_path):
     assert (folder.done, run.config["reward_clipping"], run.config["learning_rate"]) == (True, False, 0.001)
     assert (run.code, run.agent in ("der", "dtda"), folder.weights.exists()) == ("", True, True)
     assert len(folder.record().scores) == 2
-    assert all(shown in (tmp_path / "out.ipynb").read_text() for shown in ("100%", "image/png"))
+    shown = text_of(nbformat.read(tmp_path / "out.ipynb", 4))
+    assert f"Evaluation score: {np.mean(folder.result().evaluation):,.1f}," in shown
+    assert "100%" in shown
 
 
 def test_plain_papermill_stops_at_a_misspelt_parameter(tmp_path):
