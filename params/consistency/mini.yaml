@@ -6,7 +6,7 @@ notebook: train_value_agent
 fixed:
   regime: mini
   eval_episodes: 0  # the figures show training returns
-grid: {seed: [0, 1, 2, 3, 4], agent: [drq_eps, der], game: [CartPole-v1, Acrobot-v1, retune/Catch-v0]}
+grid: {seed: [0, 1, 2, 3, 4], agent: [drq_eps, der], game: [retune/Catch-v0, CartPole-v1, Acrobot-v1]}
 vary:
   batch_size: [4, 32, 64]
   learning_rate: [0.0001, 0.001, 0.01]

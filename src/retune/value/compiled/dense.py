@@ -48,7 +48,7 @@ class _Product(torch.autograd.Function):
     def forward(ctx: Any, factored: Callable[[Tensor, Outer], bool], x: Tensor, *parts: Tensor) -> Tensor:
         ctx.save_for_backward(x, *parts)
         ctx.factored, ctx.matrix = factored, _Matrix(*(part.detach().numpy() for part in parts))
-        (mean, sigma, e_in, e_out), y = ctx.matrix, x.new_empty(len(x), len(parts[0]))
+        (mean, sigma, e_in, e_out), y = ctx.matrix, torch.empty(len(x), len(parts[0]))
         outputs, inputs = y.numpy(), x.detach().numpy()
         lanes = min(len(x) + -len(x) % FEWEST_LANES, _STATES)
 

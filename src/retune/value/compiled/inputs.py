@@ -1,7 +1,5 @@
 """From stacks of bytes to the network's input, in one pass."""
 
-from functools import partial
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -17,7 +15,7 @@ def shifted(stacks: Tensor, shifts: Tensor, scales: Tensor) -> Tensor:
     """stacks[b, c, y + shifts[b, 0], x + shifts[b, 1]] * scales[b], with the edge for a pixel that is beyond it."""
     assert stacks.shape[1:] == (STACK, SIZE, SIZE), f"Stacks must be {STACK} × {SIZE} × {SIZE}"
     out = torch.empty(len(stacks), SIZE, SIZE, STACK)
-    taped(partial(_shift, *(part.contiguous().numpy() for part in (out.flatten(2), stacks, shifts, scales))))
+    taped(_shift.bound(out.flatten(2), stacks.contiguous(), shifts.contiguous(), scales.contiguous()))
     return out.permute(0, 3, 1, 2)
 
 

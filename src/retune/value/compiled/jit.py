@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,6 +23,8 @@ _OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "n
 _COMPILING = threading.Lock()
 Result = TypeVar("Result")
 
+cpu_target.target_context.refresh()  # as the first kernel would. A sweep does it once, for all of its runs
+
 
 def helper(function: Callable[..., None]) -> Callable[..., None]:
     """For a function that kernels call."""
@@ -34,18 +36,22 @@ def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     return numba.njit(function, inline="always", **_OPTIONS)
 
 
-def kernel(function: Callable[..., None]) -> Callable[..., None]:
+class kernel:
     """For a function that Python calls, always with the same types. Its tensors arrive as arrays that share memory."""
-    code: Any = None
 
-    def call(*arguments: Any) -> None:
-        nonlocal code
+    def __init__(self, function: Callable[..., None]) -> None:
+        self._function = function
+        self._code: Any = None
+
+    def bound(self, *arguments: Any) -> Callable[[], None]:
+        """The call, to be made later and as often as wanted."""
         arrays = tuple(map(_array, arguments))
         with _COMPILING:
-            code = code or _compile(function, tuple(map(numba.typeof, arrays)))
-        code(*arrays)
+            self._code = self._code or _compile(self._function, tuple(map(numba.typeof, arrays)))
+        return partial(self._code, *arrays)
 
-    return call
+    def __call__(self, *arguments: Any) -> None:
+        self.bound(*arguments)()
 
 
 def _compile(function: Callable[..., None], types: tuple[Any, ...]) -> Any:
@@ -65,12 +71,20 @@ def _compile(function: Callable[..., None], types: tuple[Any, ...]) -> Any:
     return code
 
 
-def share_out(work: Callable[[slice], Result], length: int, multiple: int = 1) -> list[Result]:
-    """Call `work` on equal slices of a range, side by side on as many threads as torch has."""
+def shares(length: int, multiple: int = 1) -> list[slice]:
+    """Equal slices of a range, as many as torch has threads."""
     size = -(-length // (torch.get_num_threads() * multiple)) * multiple
-    first, *others = (slice(start, min(start + size, length)) for start in range(0, length, size))
-    elsewhere = [_threads(len(others)).submit(work, share) for share in others]
-    return [work(first), *(future.result() for future in elsewhere)]
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def side_by_side(first: Callable[[], Result], *others: Callable[[], Result]) -> list[Result]:
+    elsewhere = [_threads(len(others)).submit(job) for job in others]
+    return [first(), *(future.result() for future in elsewhere)]
+
+
+def share_out(work: Callable[[slice], Result], length: int, multiple: int = 1) -> list[Result]:
+    """Call `work` on each share of a range, side by side."""
+    return side_by_side(*(partial(work, share) for share in shares(length, multiple)))
 
 
 @cache

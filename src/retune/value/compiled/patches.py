@@ -1,8 +1,9 @@
 """A convolution as a matrix product of its patches, which are read in place (Dukhan 2019).
 
-It makes the same sums as torch, and is faster with few channels, small maps or a stride. It can be taped.
+It makes the same sums as torch, less the products with the padding's zeros. In a small map, those are up to a third.
 """
 
+from collections import defaultdict
 from functools import cache, partial, reduce
 from typing import Any, NamedTuple
 
@@ -11,19 +12,24 @@ import torch
 from torch import Tensor
 
 from retune.compute.tape import taped
-from retune.value.compiled.jit import inlined, kernel, scratch, share_out
+from retune.value.compiled.jit import inlined, kernel, scratch, share_out, shares, side_by_side
 from retune.value.compiled.simd import Gathered, multiply_any
 
-_ROOM = 1 << 13  # floats of padded images that are taken at a time, so that they stay in the cache
+_CACHED = 1 << 16  # floats of the images that are taken at a time
+_MOST_IMAGES = 32
 
 
 class _Plan(NamedTuple):
-    padded: np.ndarray  # room for the images that are taken at a time, [images, height, width * C]
-    corners: np.ndarray  # where each of their patches starts in that room
-    offsets: np.ndarray  # from there to each entry of the patch
-    top: int  # where an image starts in its room
-    left: int
+    """The patches that hang over the same edges form a group. Row g of each table is for group g."""
+
+    sizes: np.ndarray  # how many patches of an image are in it, and how many of a patch's entries lie within the image
+    corners: np.ndarray  # where each patch starts, in the images that are taken at a time
+    outputs: np.ndarray  # where its sums start
+    offsets: np.ndarray  # from a patch's corner to each of those entries
+    taps: np.ndarray  # where that entry's weights start, in a matrix of [entries, filters]
+    filters: np.ndarray  # 0, 1, 2 and so on: one for each filter
     channels: int
+    images: int
 
 
 def convolve(
@@ -32,25 +38,34 @@ def convolve(
     """`conv2d` with square filters, in float32 on a CPU. padding: left, right, top and bottom."""
     if weight.shape[1:] != (x.shape[1], weight.shape[2], weight.shape[2]):
         raise RuntimeError(f"Filters of shape {tuple(weight.shape)} do not fit images of {x.shape[1]} channels.")
-    return _Convolution.apply(x, weight, bias, stride, padding, relu)
+    return _Convolution.apply(x, weight, bias, *_plan(x.shape[1:], len(weight), weight.shape[2], stride, padding), relu)
 
 
 @cache
-def _layout(
-    shape: torch.Size, size: int, stride: int, padding: tuple[int, ...]
-) -> tuple[tuple[int, ...], np.ndarray, np.ndarray]:
-    """The shape of the room, the corners [images, rows, columns] and the offsets."""
+def _plan(
+    shape: torch.Size, filters: int, size: int, stride: int, padding: tuple[int, ...]
+) -> tuple[_Plan, tuple[int, int]]:
+    """And the output's height and width."""
     (channels, height, width), (left, right, top, bottom) = shape, padding
-    height, width = top + height + bottom, left + width + right
-    images = max(_ROOM // (height * width * channels), 1)
-    places = np.arange(images * height * width * channels).reshape(images, height, width, channels)
-    corners = places[:, : height - size + 1 : stride, : width - size + 1 : stride, 0]
-    return (images, height, width * channels), corners.copy(), places[0, :size, :size].flatten()
+    tops, lefts = range(-top, height + bottom - size + 1, stride), range(-left, width + right - size + 1, stride)
+    groups = defaultdict(list)
+    for position, (y, x) in enumerate((y, x) for y in tops for x in lefts):
+        within = tuple((i, j) for i, j in np.ndindex(size, size) if 0 <= y + i < height and 0 <= x + j < width)
+        groups[within].append((position, y * width + x))
 
-
-def _plan(shape: torch.Size, size: int, stride: int, padding: tuple[int, ...]) -> _Plan:
-    room, corners, offsets = _layout(shape, size, stride, padding)
-    return _Plan(scratch("inputs", *room), corners.ravel(), offsets, padding[2], padding[0] * shape[0], shape[0])
+    images, positions = min(max(_CACHED // shape.numel(), 1), _MOST_IMAGES), len(tops) * len(lefts)
+    image, channel = np.arange(images)[:, None], np.arange(channels)
+    corners, outputs = np.zeros((2, len(groups), images * positions), np.int64)
+    offsets, taps = np.zeros((2, len(groups), size * size * channels), np.int64)
+    sizes = np.array([(len(patches), len(within) * channels) for within, patches in groups.items()])
+    for g, (within, patches) in enumerate(groups.items()):
+        (place, corner), (i, j) = np.transpose(patches), np.array(within, np.int64).reshape(-1, 2, 1).swapaxes(0, 1)
+        count, length = images * sizes[g, 0], sizes[g, 1]
+        corners[g, :count] = ((image * height * width + corner) * channels).ravel()
+        outputs[g, :count] = ((image * positions + place) * filters).ravel()
+        offsets[g, :length] = ((i * width + j) * channels + channel).ravel()
+        taps[g, :length] = (((i * size + j) * channels + channel) * filters).ravel()
+    return _Plan(sizes, corners, outputs, offsets, taps, np.arange(filters), channels, images), (len(tops), len(lefts))
 
 
 def rows(maps: Tensor) -> np.ndarray:
@@ -61,37 +76,37 @@ def rows(maps: Tensor) -> np.ndarray:
 class _Convolution(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, stride: int, padding: tuple[int, ...], relu: bool
+        ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, plan: _Plan, size: tuple[int, int], relu: bool
     ) -> Tensor:
-        ctx.layer = layer = x.shape[1:], weight.shape[2], stride, padding
-        y = torch.empty(len(x), len(weight), *_layout(*layer)[1].shape[1:], memory_format=torch.channels_last)
-        outputs, inputs, biases = rows(y), rows(x), bias.detach().repeat(y.shape[3]).numpy()
-        filters = rows(weight).reshape(len(weight), -1)
-
-        def work(columns: np.ndarray, some: slice) -> None:
-            _forward(outputs[some], inputs[some], columns, biases, _plan(*layer), relu)
-
-        taped(lambda: share_out(partial(work, filters.T.copy()), len(inputs)))
+        y = torch.empty(len(x), len(weight), *size, memory_format=torch.channels_last)
+        outputs, inputs, filters = rows(y), rows(x), rows(weight).reshape(len(weight), -1)
+        jobs = []
+        for some in shares(len(x)):
+            rooms = np.empty(filters.size, np.float32), np.empty(outputs.shape[2], np.float32)
+            jobs.append(_forward.bound(outputs[some], inputs[some], filters, bias, *rooms, plan, relu))
+        taped(partial(side_by_side, *jobs))
         ctx.save_for_backward(x, weight, y if relu else y[:0])
+        ctx.plan = plan
         return y
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
-        (dy,), (x, weight, y), for_x, layer = upstream, ctx.saved_tensors, ctx.needs_input_grad[0], ctx.layer
+        (dy,), (x, weight, y), for_x, plan = upstream, ctx.saved_tensors, ctx.needs_input_grad[0], ctx.plan
         dx = torch.empty_like(x if for_x else x[:0], memory_format=torch.channels_last)
         d_weight, d_bias = torch.empty_like(weight, memory_format=torch.channels_last), torch.empty(len(weight))
         filters, d_filters = (rows(each).reshape(len(weight), -1) for each in (weight, d_weight))
         maps, d_biases = [rows(each) for each in (dx, x, y, dy)], d_bias.numpy()
 
         def work(some: slice) -> tuple[np.ndarray, np.ndarray]:
-            plan, (dx, x, y, dy) = _plan(*layer), (part[some] for part in maps)
+            dx, x, y, dy = (part[some] for part in maps)
             sums = np.zeros(filters.T.shape, np.float32), np.zeros(dy.shape[2], np.float32)
-            _backward(*sums, dx, x, y, dy, filters, scratch("outputs", len(plan.padded), *dy.shape[1:]), plan)
+            room = scratch("outputs", min(plan.images, len(dy)), *dy.shape[1:])
+            _backward(*sums, dx, x, y, dy, filters, room, plan)
             return sums
 
         def step() -> None:
-            shares = share_out(work, len(maps[1]))
-            d_filters.T[:], by_column = (reduce(np.add, parts) for parts in zip(*shares, strict=True))
+            sums = share_out(work, len(maps[1]))
+            d_filters.T[:], by_column = (reduce(np.add, parts) for parts in zip(*sums, strict=True))
             by_column.reshape(-1, len(filters)).sum(0, out=d_biases)
 
         taped(step)
@@ -99,29 +114,36 @@ class _Convolution(torch.autograd.Function):
 
 
 @inlined
-def _copy(images: np.ndarray, plan: _Plan, back: bool) -> None:
-    """Put the images into their room, inside its padding. If `back`, take them out of it."""
-    for image, row in np.ndindex(images.shape[:2]):
-        outside, inside = images[image, row], plan.padded[image, plan.top + row, plan.left :]
-        for k in range(len(outside)):
-            if back:
-                outside[k] = inside[k]
-            else:
-                inside[k] = outside[k]
+def _group(plan: _Plan, g: int, images: int) -> tuple[np.ndarray, ...]:
+    count, length = images * plan.sizes[g, 0], plan.sizes[g, 1]
+    return plan.corners[g, :count], plan.outputs[g, :count], plan.offsets[g, :length], plan.taps[g, :length]
 
 
 @kernel
-def _forward(y: np.ndarray, x: np.ndarray, columns: np.ndarray, bias: np.ndarray, plan: _Plan, relu: bool) -> None:
-    entries, images = plan.padded.reshape(-1), len(plan.padded)
-    entries[:] = 0
-    for first in range(0, len(x), images):
-        some, later = slice(first, first + images), slice(first + images, first + 2 * images)
-        out = y[some].reshape(-1, columns.shape[1])
-        _copy(x[some], plan, False)
-        multiply_any(out, Gathered(entries, plan.corners, plan.offsets), columns, False, x[later])
-        for sums in y[some].reshape(-1, len(bias)):
-            for k in range(len(bias)):
-                total = sums[k] + bias[k]
+def _forward(
+    y: np.ndarray,
+    x: np.ndarray,
+    filters: np.ndarray,
+    bias: np.ndarray,
+    columns: np.ndarray,  # room for the filters, transposed
+    biases: np.ndarray,  # room for those of a row of a map
+    plan: _Plan,
+    relu: bool,
+) -> None:
+    for entry in range(filters.shape[1]):
+        for k in range(len(filters)):
+            columns[entry * len(filters) + k] = filters[k, entry]
+    for k in range(len(biases)):
+        biases[k] = bias[k % len(bias)]
+    for first in range(0, len(x), plan.images):
+        some = slice(first, first + plan.images)
+        for g in range(len(plan.sizes)):
+            corners, outputs, offsets, taps = _group(plan, g, len(x[some]))
+            patches, weights = Gathered(x[some].reshape(-1), corners, offsets), Gathered(columns, taps, plan.filters)
+            multiply_any(Gathered(y[some].reshape(-1), outputs, plan.filters), patches, weights, False)
+        for sums in y[some].reshape(-1, len(biases)):
+            for k in range(len(biases)):
+                total = sums[k] + biases[k]
                 sums[k] = np.float32(0) if relu and total < 0 else total
 
 
@@ -134,28 +156,25 @@ def _backward(
     y: np.ndarray,  # empty if no ReLU was applied
     dy: np.ndarray,
     filters: np.ndarray,
-    room_for_slopes: np.ndarray,
+    room: np.ndarray,
     plan: _Plan,
 ) -> None:
-    entries, images = plan.padded.reshape(-1), len(plan.padded)
-    entries[:] = 0
-    for first in range(0, len(x), images):
-        some, later = slice(first, first + images), slice(first + images, first + 2 * images)
-        maps = room_for_slopes[: len(x[some])]
-        for image, row in np.ndindex(maps.shape[:2]):
-            out, upstream, outputs = maps[image, row], dy[first + image, row], (y if len(y) else dy)[first + image, row]
+    for first in range(0, len(x), plan.images):
+        some = slice(first, first + plan.images)
+        for image, row in np.ndindex(len(x[some]), room.shape[1]):
+            out, upstream, outputs = room[image, row], dy[first + image, row], (y if len(y) else dy)[first + image, row]
             for k in range(len(d_bias)):
                 slope = upstream[k]
                 out[k] = np.float32(0) if len(y) and outputs[k] <= 0 else slope
                 d_bias[k] += out[k]
-        slopes = maps.reshape(-1, len(filters))
-        _copy(x[some], plan, False)
-        multiply_any(d_columns, Gathered(entries, plan.offsets, plan.corners), slopes, True, x[later])
-        if len(dx):
-            entries[:] = 0
-            for start in range(0, len(plan.offsets), plan.channels):  # patches overlap, so one pixel of each at a time
-                pixel = slice(start, start + plan.channels)
-                pixels = Gathered(entries, plan.corners[: len(slopes)], plan.offsets[pixel])
-                multiply_any(pixels, slopes, filters[:, pixel], True)
-            _copy(dx[some], plan, True)
-            entries[:] = 0
+        dx[some].reshape(-1)[:] = 0
+        for g in range(len(plan.sizes)):
+            corners, places, offsets, taps = _group(plan, g, len(x[some]))
+            slopes = Gathered(room.reshape(-1), places, plan.filters)
+            patches = Gathered(x[some].reshape(-1), offsets, corners)  # transposed
+            multiply_any(Gathered(d_columns.reshape(-1), taps, plan.filters), patches, slopes, True)
+            if not len(dx):
+                continue
+            for start in range(0, len(offsets), plan.channels):  # patches overlap, so one pixel of each at a time
+                pixels = Gathered(dx[some].reshape(-1), corners, offsets[start : start + plan.channels])
+                multiply_any(pixels, slopes, filters[:, taps[start] // len(filters) :], True)
