@@ -64,6 +64,7 @@ def test_a_users_part_is_not_captured_in_a_graph_unless_they_say_that_it_is_safe
         {"agent": "drq_eps", "game": "CartPole-v1", "conv_width": 1, "dense_normalization": "batch", "loss": "squared"},
         {"agent": "der", "game": "retune/Catch-v0", "conv_normalization": "batch", "dense_normalization": "layer"},
         {"agent": "drq_eps", "game": "retune/Catch-v0", "conv_normalization": "layer", "weight_decay": 0.1},
+        {"agent": "drq_eps", "game": "retune/Catch-v0", "conv_width": 1, "dense_width": 128, "batch_size": 32},
         {"agent": "der", "game": "Asterix", "conv_width": 1, "dense_width": 64, "batch_size": 6, "threads": 2},
         {"agent": "drq_eps", "game": "Asterix", "conv_width": 1, "dense_width": 64, "target_update_period": 3},
         {"agent": "der", "game": "Asterix", "conv_normalization": "layer", "weight_decay": 0.1},

@@ -230,7 +230,7 @@ def test_other_networks_are_the_same_function_compiled_as_in_torch(change):
 
 
 def assert_compiled_as_in_torch(network, compiled, x):
-    noise, dy, results = torch.randn(network.noise_size), torch.randn(len(x), 4, 51), []
+    noise, dy, results = torch.randn(network.noise_size), torch.randn(len(x), 4, network.num_atoms), []
     for kind, backend in ((torch.float32, compiled), (torch.float64, Backend())):
         y = backend.forward(network.to(kind), x.to(kind), noise.to(kind))
         gradients = torch.autograd.grad(y, list(network.parameters()), dy.to(kind))
@@ -239,12 +239,13 @@ def assert_compiled_as_in_torch(network, compiled, x):
         assert (got - wanted).norm() <= 1e-4 * wanted.norm()
 
 
+@pytest.mark.parametrize("agent", ["der", "drq_eps"])
 @pytest.mark.parametrize("shape", [(10, 5), (10, 10, 4), (48, 64, 3), (84, 84, 3)], ids=str)
-def test_so_are_the_networks_for_other_images(shape):
+def test_so_are_the_networks_for_other_images(shape, agent):
     torch.manual_seed(0)
-    smooth = {"agent": "der", "game": "retune/Catch-v0", "conv_activation": "gelu", "dense_activation": "gelu"}
+    smooth = {"agent": agent, "game": "retune/Catch-v0", "conv_activation": "gelu", "dense_activation": "gelu"}
     network = QNetwork(ValueConfig.parse(smooth), kind := Observations(shape), 4)
-    assert_compiled_as_in_torch(network, CompiledBackend(), torch.rand(17, *kind.state_shape))
+    assert_compiled_as_in_torch(network, CompiledBackend(), torch.rand(16, *kind.state_shape))
 
 
 @pytest.mark.parametrize("agent", ["der", "drq_eps"])

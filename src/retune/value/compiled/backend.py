@@ -16,7 +16,7 @@ from retune.value.dense import NoisyLinear, PlainLinear
 from retune.value.network import Layers, SameConv
 from retune.value.observations import ATARI, Observations
 
-_LARGE = 1 << 16  # weights in a dense layer
+_MEDIUM, _LARGE = 1 << 15, 1 << 16  # weights in a dense layer
 _CACHED = 1 << 16  # weights of a convolution that stay in the cache. With more, torch is faster
 
 
@@ -42,7 +42,10 @@ class CompiledLayers(Layers):
 
     def dense(self, layer: nn.Module, x: Tensor, noise: Tensor | None) -> Tensor:
         assert isinstance(layer, NoisyLinear | PlainLinear)
-        if layer.weight.numel() < _LARGE or x.shape[1] % LINE or x.shape[1:] != layer.weight.shape[1:]:
+        weights = layer.weight.numel()
+        if isinstance(layer, PlainLinear) and _MEDIUM <= weights < _LARGE and len(x) % LINE == 0:
+            return patches.product(x, layer.weight) + layer.bias
+        if weights < _LARGE or x.shape[1] % LINE or x.shape[1:] != layer.weight.shape[1:]:
             return super().dense(layer, x, noise)
         if noise is None or isinstance(layer, PlainLinear):
             return dense.product(x, layer.weight, factored=self._take) + layer.bias

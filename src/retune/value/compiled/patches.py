@@ -41,6 +41,12 @@ def convolve(
     return _Convolution.apply(x, weight, bias, *_plan(x.shape[1:], len(weight), weight.shape[2], stride, padding), relu)
 
 
+def product(x: Tensor, weight: Tensor) -> Tensor:
+    """x Wᵀ, as a convolution of single pixels. The rows of x are its filters, so that W needs no transposing."""
+    y = convolve(weight[..., None, None], x[..., None, None], torch.zeros(len(x)), 1, (0, 0, 0, 0), relu=False)
+    return y.flatten(1).T
+
+
 @cache
 def _plan(
     shape: torch.Size, filters: int, size: int, stride: int, padding: tuple[int, ...]
