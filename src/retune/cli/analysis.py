@@ -98,7 +98,7 @@ def advise(
         float | None, typer.Option(help="The smallest gain in normalised score worth having. Default: 0.02.")
     ] = None,
     few_games: Annotated[
-        bool, typer.Option("--few-games", help="Instead: what is lost by tuning on a few games?")
+        bool, typer.Option("--few-games", help="Instead: what is lost by tuning on a few environments?")
     ] = False,
     tune_on: Annotated[
         list[str] | None, typer.Option(metavar="GAMES", help="Instead: what is lost by tuning on these?")
@@ -172,7 +172,7 @@ def thc(
     source: Source,
     across: Across = "game",
     form: Form = Format.table,
-    interval: Annotated[str | None, typer.Option(help="std, iqm or t. Default: std across games, else iqm.")] = None,
+    interval: Annotated[str | None, typer.Option(help="std, iqm or t. Default: std across environments, else iqm.")] = None,
     shuffles: Annotated[int, typer.Option(min=0, help="For the noise floor; 0 leaves it out.")] = 100,
 ) -> None:
     """Do a hyper-parameter's values rank alike in every setting? THC, its noise floor and the cost of not retuning."""
@@ -186,7 +186,7 @@ def thc(
 
 @reads_source
 def sensitivity(source: Source, form: Form = Format.table, out: Figures = None) -> None:
-    """How much does each agent depend on tuning in every game, over all hyper-parameters at once?"""
+    """How much does each agent depend on tuning in every environment, over all hyper-parameters at once?"""
     from retune import stats
     from retune.tables.analyses import sensitivity_report
 

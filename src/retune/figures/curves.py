@@ -174,7 +174,7 @@ def aggregate_figure(
     scale = scale_for(table, reference, normalise)
     curves, look = aggregate_curves(scale(table), [metric]), value_looks(table)
     if curves.empty:
-        raise DataError("No game has runs of every value, so there is nothing to aggregate.")
+        raise DataError("No environment has runs of every value, so there is nothing to aggregate.")
     keys = [*(["agent"] if curves["agent"].nunique() > 1 else []), "regime", *splitting_columns(table)]
     panels, tall = ordered_groups(curves, keys), 2 if curves["iteration"].nunique() > 1 else 1
     figure = page(1.8 * tall, column=len(panels) == 1)

@@ -14,7 +14,7 @@ from retune.figures.drawing import Drawing
 from retune.figures.fidelity import over_published
 from retune.games import ATARI_100K
 from retune.results import load, scale_for, summary
-from retune.results.table import LONE, TOGETHER, ordered
+from retune.results.table import LONE, TOGETHER, noun_for, ordered
 from retune.stats import recommend, thc
 from retune.stats.bootstrap import METRICS
 from retune.tables.advice import verdict_report
@@ -91,7 +91,7 @@ class Explorer:
         return rows, self.menus["game"].value
 
     def _parts(self, sweep: pd.DataFrame, game: str) -> Iterator[Drawing | str]:
-        yield learning_curves(sweep, games=[game], title="In one game")
+        yield learning_curves(sweep, games=[game], title=f"In one {noun_for(sweep)}")
         try:
             yield from self._over_games(sweep)
         except DataError as error:  # the one game may still have a published counterpart
@@ -101,7 +101,8 @@ class Explorer:
             yield over_published(sweep[sweep["game"] == game], _published())
 
     def _over_games(self, sweep: pd.DataFrame) -> Iterator[Drawing | str]:
-        yield aggregate_figure(sweep, metric=self.metric.value, reference=self._scale, title="Over all games")
+        title = f"Over all {noun_for(sweep)}s"
+        yield aggregate_figure(sweep, metric=self.metric.value, reference=self._scale, title=title)
         agent, regime, name = sweep[["agent", "regime", "hyperparameter"]].iloc[0]
         if name == LONE[0]:
             return

@@ -20,7 +20,7 @@ def read_json(path: Path, _options: Options) -> pd.DataFrame:
     if isinstance(content, list):
         return _records(content)
     if not isinstance(content, dict) or not content:
-        raise LayoutError("it holds neither a list of records nor each game's scores")
+        raise LayoutError("it holds neither a list of records nor each environment's scores")
     if any(meaning(name) == "score" for name in content) and _are_columns(list(content.values())):
         return pd.DataFrame(content).reset_index(drop=True).rename(index=lambda row: row + 1)
     if all(isinstance(games, dict) for games in content.values()):
@@ -46,7 +46,7 @@ def read_npz(path: Path, _options: Options) -> pd.DataFrame:
             means = arrays["results"].reshape(len(arrays["timesteps"]), -1).mean(1)
             return pd.DataFrame({"step": arrays["timesteps"], "eval/mean_reward": means}, range(1, len(means) + 1))
         if any(name.startswith("arr_") for name in arrays):
-            raise LayoutError("its arrays are not named after games, as in np.savez(path, Pong=scores)")
+            raise LayoutError("its arrays are not named after environments, as in np.savez(path, Pong=scores)")
         return _games(arrays, path.stem)
 
 
@@ -69,7 +69,7 @@ def _games(games: Mapping[str, Any], agent: str) -> pd.DataFrame:
     """Each game has a final score for each run, or a curve for each run."""
     parts, rows = [], 0
     for game, runs in games.items():
-        refusal = LayoutError(f"its entry {game!r} is not a game with a score, or a curve, for each run")
+        refusal = LayoutError(f"its entry {game!r} is not an environment with a score, or a curve, for each run")
         if not _could_be_a_game(game, runs):
             raise refusal
         try:
