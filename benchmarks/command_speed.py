@@ -72,18 +72,21 @@ def start_up(notebook: str) -> tuple[float, int]:
 
 
 def link_to_a_game() -> tuple[float, int]:
-    """From opening the link in a new Chromium to the first frame with curves."""
+    """From opening the link in a new Chromium to the first frame with curves, as the median of three."""
     from playwright.sync_api import sync_playwright
 
     if not Path("site", "data", "retune-game-25.js").exists():
         timed("site", "published")
+    times = []
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        started = time.perf_counter()
-        page.goto(Path("site", "index.html").resolve().as_uri() + "#view=game&game=Seaquest")
-        page.wait_for_selector(".plot polyline")
-        page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
-        return time.perf_counter() - started, 0
+        for _ in range(3):
+            with playwright.chromium.launch(executable_path=shutil.which("chromium")) as browser:
+                page, started = browser.new_page(), time.perf_counter()
+                page.goto(Path("site", "index.html").resolve().as_uri() + "#view=game&game=Seaquest")
+                page.wait_for_selector(".plot polyline")
+                page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
+                times.append(time.perf_counter() - started)
+    return float(np.median(times)), 0
 
 
 def command_start_up() -> tuple[float, int]:

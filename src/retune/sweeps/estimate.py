@@ -11,10 +11,10 @@ from retune.runs.folder import RunFolder
 
 # Agent steps a second with default settings, as docs/performance.md has them. `make bench` replaces them.
 _REFERENCE_SPEEDS = {
-    "cpu": {"der": 13.7, "drq_eps": 21.7, "tda": 145.0, "dtda": 148.0},
+    "cpu": {"der": 26.0, "drq_eps": 34.9, "tda": 206.0, "dtda": 177.0},
     "cuda": {"der": 798.0, "drq_eps": 1198.0, "tda": 2648.0, "dtda": 2876.0},
 }
-_START_SECONDS = 4.3  # papermill, a kernel and torch
+_START_SECONDS = 2.0  # papermill and a kernel
 _FINISHED_BYTES = 60_000  # the notebook and the small files
 
 

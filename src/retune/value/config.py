@@ -44,7 +44,8 @@ _TYPICAL_EPISODE = 1000  # steps, in Atari
 # The default agent in Atari: the multiplications of its convolutions, the numbers in its maps, and its dense weights.
 _USUAL_PRODUCTS, _USUAL_MAPS, _USUAL_DENSE = 12_038_144, 57_824, 7744 * 512
 _NORMALISED = 1.8  # times as long, for convolutions that are normalised
-_SMALL_STEP = 0.02  # a step with a small network, as a share of the default agent's
+# As shares of the default agent's step: one with a small network, and what each small convolution adds to it.
+_SMALL_STEP, _SMALL_CONVOLUTION = {"der": 0.04, "drq_eps": 0.016}, 0.013
 
 
 class ValueConfig(AgentConfig):
@@ -166,7 +167,7 @@ class ValueConfig(AgentConfig):
             products = sum(count * math.prod(layer.size) for count, layer in zip(filters, layers, strict=True))
             step_time = self._step_time(products / _USUAL_PRODUCTS, maps / _USUAL_MAPS, hidden / _USUAL_DENSE, steps)
         else:
-            step_time = _SMALL_STEP * (1 + 1.2 * len(layers))
+            step_time = _SMALL_STEP[self.agent] + _SMALL_CONVOLUTION * len(layers)
         return Cost(
             memory_bytes=checkpoint + 3 * weights + 32 * maps * self.batch_size,
             checkpoint_bytes=checkpoint,

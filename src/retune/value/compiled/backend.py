@@ -42,8 +42,10 @@ class CompiledLayers(Layers):
 
     def dense(self, layer: nn.Module, x: Tensor, noise: Tensor | None) -> Tensor:
         assert isinstance(layer, NoisyLinear | PlainLinear)
-        weights = layer.weight.numel()
-        if isinstance(layer, PlainLinear) and _MEDIUM <= weights < _LARGE and len(x) % LINE == 0:
+        weights, plain = layer.weight.numel(), isinstance(layer, PlainLinear)
+        if plain and len(x) == 1:  # one pass over the matrix, which torch makes as fast as memory allows
+            return super().dense(layer, x, noise)
+        if plain and _MEDIUM <= weights < _LARGE and len(x) % LINE == 0:
             return patches.product(x, layer.weight) + layer.bias
         if weights < _LARGE or x.shape[1] % LINE or x.shape[1:] != layer.weight.shape[1:]:
             return super().dense(layer, x, noise)
