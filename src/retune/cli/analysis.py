@@ -172,7 +172,9 @@ def thc(
     source: Source,
     across: Across = "game",
     form: Form = Format.table,
-    interval: Annotated[str | None, typer.Option(help="std, iqm or t. Default: std across environments, else iqm.")] = None,
+    interval: Annotated[
+        str | None, typer.Option(help="std, iqm or t. Default: std across environments, else iqm.")
+    ] = None,
     shuffles: Annotated[int, typer.Option(min=0, help="For the noise floor; 0 leaves it out.")] = 100,
 ) -> None:
     """Do a hyper-parameter's values rank alike in every setting? THC, its noise floor and the cost of not retuning."""

@@ -1,7 +1,6 @@
 """Runs that failed through one of their values. They count against it, so that its survivors do not flatter it."""
 
 import pandas as pd
-from scipy.stats import hypergeom
 
 from retune.notes import Kind, note_on
 from retune.results.listing import listed_together
@@ -81,6 +80,8 @@ def _to_blame(value: str, finished: pd.DataFrame, failed: pd.DataFrame) -> bool:
     """Whether a value fails more often than the others by more than chance, or in all its seeds of an environment."""
     own_failed, own_finished = failed[failed["value"] == value], finished[finished["value"] == value]
     tries = len(own_failed) + len(own_finished)
+    from scipy.stats import hypergeom  # takes most of a second to load
+
     if hypergeom.sf(len(own_failed) - 1, len(failed) + len(finished), len(failed), tries) < _BY_CHANCE:
         return True
     by_game = own_failed["game"].value_counts()
