@@ -259,7 +259,7 @@ def test_training_under_plain_papermill(name, parameters, tmp_path):
     assert (run.code, run.agent in ("der", "dtda"), folder.weights.exists()) == ("", True, True)
     assert len(folder.record().scores) == 2
     shown = text_of(nbformat.read(tmp_path / "out.ipynb", 4))
-    assert f"Evaluation score: {np.mean(folder.result().evaluation):,.1f}," in shown
+    assert f"after {folder.result().steps:,} steps" in shown
     assert "100%" in shown
 
 
