@@ -1,4 +1,4 @@
-"""A CPU's counterpart of a CUDA graph, for networks so small that calling torch costs more than their arithmetic."""
+"""A CPU's counterpart of a CUDA graph, which saves the time that Python and autograd take to call torch."""
 
 from collections.abc import Callable
 from functools import partial

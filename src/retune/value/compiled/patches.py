@@ -1,8 +1,9 @@
-"""A convolution as a matrix product of its patches, which are read in place (Dukhan 2019).
+"""A convolution as a matrix product of its patches, which are read in place.
 
 It makes the same sums as torch, less the products with the padding's zeros. In a small map, those are up to a third.
 """
 
+import itertools
 from collections import defaultdict
 from functools import cache, partial, reduce
 from typing import Any, NamedTuple
@@ -51,21 +52,24 @@ def product(x: Tensor, weight: Tensor) -> Tensor:
 def _plan(
     shape: torch.Size, filters: int, size: int, stride: int, padding: tuple[int, ...]
 ) -> tuple[_Plan, tuple[int, int]]:
-    """And the output's height and width."""
+    """The plan for images of this shape, and the height and width of their output."""
     (channels, height, width), (left, right, top, bottom) = shape, padding
     tops, lefts = range(-top, height + bottom - size + 1, stride), range(-left, width + right - size + 1, stride)
     groups = defaultdict(list)
-    for position, (y, x) in enumerate((y, x) for y in tops for x in lefts):
+    for position, (y, x) in enumerate(itertools.product(tops, lefts)):
         within = tuple((i, j) for i, j in np.ndindex(size, size) if 0 <= y + i < height and 0 <= x + j < width)
         groups[within].append((position, y * width + x))
 
-    images, positions = min(max(_CACHED // shape.numel(), 1), _MOST_IMAGES), len(tops) * len(lefts)
+    images = min(max(_CACHED // shape.numel(), 1), _MOST_IMAGES)
+    positions = len(tops) * len(lefts)
     image, channel = np.arange(images)[:, None], np.arange(channels)
     corners, outputs = np.zeros((2, len(groups), images * positions), np.int64)
     offsets, taps = np.zeros((2, len(groups), size * size * channels), np.int64)
     sizes = np.array([(len(patches), len(within) * channels) for within, patches in groups.items()])
     for g, (within, patches) in enumerate(groups.items()):
-        (place, corner), (i, j) = np.transpose(patches), np.array(within, np.int64).reshape(-1, 2, 1).swapaxes(0, 1)
+        place, corner = np.transpose(patches)
+        pixels = np.array(within, np.int64).reshape(-1, 2)
+        i, j = pixels[:, :1], pixels[:, 1:]
         count, length = images * sizes[g, 0], sizes[g, 1]
         corners[g, :count] = ((image * height * width + corner) * channels).ravel()
         outputs[g, :count] = ((image * positions + place) * filters).ravel()
