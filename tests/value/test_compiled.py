@@ -16,10 +16,11 @@ from hypothesis import strategies as st
 from torch.nn import functional
 
 from retune.compute.adam import Adam
+from retune.compute.compiled import jit, patches, simd, winograd
 from retune.errors import ConfigError
 from retune.runs import checkpoint
 from retune.value.backend import Backend
-from retune.value.compiled import dense, inputs, jit, patches, simd, winograd
+from retune.value.compiled import dense, inputs
 from retune.value.compiled.backend import CompiledBackend
 from retune.value.config import ValueConfig
 from retune.value.dense import NoisyLinear, PlainLinear

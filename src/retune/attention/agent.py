@@ -1,6 +1,7 @@
 """TDA and DTDA, trained by A2C. Acting and learning use fixed tensors, so that they can run as CUDA graphs."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from retune.attention.evaluation import Decision, Player
 from retune.attention.losses import Rollout, a2c_loss
 from retune.attention.network import AttentionNetwork, Inputs, Outputs, draw
 from retune.attention.probes import probe
+from retune.attention.rollout_gradient import RolloutGradients
 from retune.compute.adam import Adam
 from retune.compute.device import describe, prepare
 from retune.compute.graph import Graphed
@@ -75,6 +77,7 @@ class A2CAgent:
         # A CUDA graph cannot keep them from one call to the next, so on a GPU the update computes them again.
         self.reuses_acting = device.type == "cpu"
         self._acted: list[Outputs] = []
+        self._gradients = RolloutGradients()
         graphs = config.cuda_graphs and (graph_safe or (self.custom_network, loss) == (False, a2c_loss))
         graphs &= device.type == "cuda"
         self._act = Graphed(self._choose, device, graphs)
@@ -85,8 +88,14 @@ class A2CAgent:
     def _parts(self) -> tuple[object, ...]:
         return self.network, self.optimiser, self.loss, self.rollout, self.update
 
+    def _is_as_built(self) -> bool:
+        return self._guard.holds() and self._parts() == self._built
+
+    def _is_kits_own(self) -> bool:
+        return not self._own_code and not self.custom_network and self.loss is a2c_loss and self._is_as_built()
+
     def _check_fast_paths(self) -> None:
-        if self._update.enabled and not (self._guard.holds() and self._parts() == self._built):
+        if self._update.enabled and not self._is_as_built():
             self._act.enabled = self._update.enabled = False
 
     def expect_own_code(self) -> None:
@@ -129,7 +138,8 @@ class A2CAgent:
     def _pass(self, t: int, earlier: list[Outputs], track: bool = False) -> Outputs:
         """Step `t` of the rollout, with the gradient."""
         inputs = Inputs(*(series[t].clone() for series in self.inputs))  # later steps write to those tensors
-        return self.network(inputs, earlier[-1].memory if earlier else self.rollout_memory, track=track)
+        with self._gradients.recording() if self._is_kits_own() else nullcontext():
+            return self.network(inputs, earlier[-1].memory if earlier else self.rollout_memory, track=track)
 
     def observe(
         self, observations: np.ndarray, rewards: np.ndarray, terminated: np.ndarray, truncated: np.ndarray
@@ -173,7 +183,7 @@ class A2CAgent:
             metrics = [loss, rollout.values.mean(), entropy(policy), length, entropy(head_policy)]
             metrics += [information(policy), saturation(self.memory.cell)]
             self._sums += torch.stack([torch.ones_like(loss), *metrics])
-        self._acted = []
+        self._acted, self._gradients = [], RolloutGradients()
 
     # What the run asks for
 
@@ -206,8 +216,7 @@ class A2CAgent:
         if self._weights_lost:
             raise ConfigError("This run finished without keeping its weights, so its agent cannot play again.")
         pays = self.device.type == "cpu" and not self.config.minatar  # elsewhere, skipping costs more than it saves
-        faithful = self._guard.holds() and not self._own_code and not self.custom_network
-        return Player(self.network, self.config, self.env, tick, skip_unused=pays and faithful)
+        return Player(self.network, self.config, self.env, tick, skip_unused=pays and self._is_kits_own())
 
     def play(self, seed: int = 0) -> Iterator[Decision]:
         """One evaluation episode, decision by decision."""

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from retune.attention.config import AttentionConfig
 from retune.attention.geometry import Sizes
-from retune.attention.rollout_gradient import RolloutProduct
+from retune.attention.rollout_gradient import product
 
 _MOMENTUM = 0.1  # of the answers' running mean, for each rollout
 
@@ -53,7 +53,6 @@ class Heads(nn.Module):
         bound = sizes.hidden**-0.5  # as in torch's LSTM
         self.to_gates = nn.Parameter(torch.empty(self.count, inputs, 4 * sizes.hidden).uniform_(-bound, bound))
         self.register_buffer("answer_mean", torch.zeros(shape) if config.centre_answers else None)
-        self._product = RolloutProduct()
 
     def _queries(self, raw: Tensor, heads: slice) -> Tensor:
         normalised = functional.layer_norm(raw.unflatten(1, (-1, self.width)), (self.width,))  # each head by itself
@@ -78,9 +77,7 @@ class Heads(nn.Module):
         maps, answers = attend(queries, keys)
         if self.masked is not None:
             used[:, self.masked - 1] = False
-        inputs, weights = self._for_lstm(queries, answers, every) * used, self.to_gates
-        product = self._product if isinstance(weights, nn.Parameter) else torch.matmul  # a parametrisation may vary
-        gates = product(inputs.flatten(1), weights.flatten(0, 1))
+        gates = product((self._for_lstm(queries, answers, every) * used).flatten(1), self.to_gates)
         return Attended(queries * used, maps * used, answers, gates)
 
     def skipping_unused(self, hidden: Tensor, keys: Tensor, counts: Tensor) -> Attended:

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from retune.attention.geometry import ATARI, CONVOLUTIONS, MINATAR, Sizes
+from retune.attention.rollout_gradient import convolve
 
 _MOMENTUM = 0.1
 
@@ -55,8 +56,8 @@ class ConvBlock(nn.Module):
     def forward(self, x: Tensor, track: bool = False) -> Tensor:
         """`track` moves the running statistics. Acting does that, so that each step counts once."""
         mean, variance = (self.mean, self.variance) if track or not self.training else (None, None)
-        x = functional.batch_norm(self.conv(x), mean, variance, self.scale, self.shift, self.training, _MOMENTUM)
-        return x.relu_()
+        x = convolve(self.conv, x)
+        return functional.batch_norm(x, mean, variance, self.scale, self.shift, self.training, _MOMENTUM).relu_()
 
 
 class AtariVision(nn.Module):
@@ -84,7 +85,7 @@ class AtariVision(nn.Module):
         x = frames[..., None].float().div_(255).permute(0, 3, 1, 2)
         for block in self.below:
             x = block(x, track)
-        hidden, cell = lstm_cell(self.from_input(x) + self.from_hidden(hidden), cell)
+        hidden, cell = lstm_cell(convolve(self.from_input, x) + convolve(self.from_hidden, hidden), cell)
         x = hidden
         for block in self.above:
             x = block(x, track)

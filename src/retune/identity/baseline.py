@@ -8,7 +8,7 @@ from retune.files import PACKAGE, read_json, write_text
 from retune.identity.syntax import digest
 
 RECORD = Path(__file__).with_name("baseline.json")
-_SHARED = ("compute/*.py", "environments/*.py", "runs/training.py", "config.py")
+_SHARED = ("compute/**/*.py", "environments/*.py", "runs/training.py", "config.py")
 _BY_FAMILY = {"train_value_agent": ("value/**/*.py",), "train_attention_agent": ("attention/*.py",)}
 
 

@@ -15,7 +15,7 @@ _PRELOADED = [
     "ipykernel.debugger",
     "retune.agents",
     "retune.runs.session",
-    "retune.value.compiled.jit",
+    "retune.compute.compiled.jit",
     "tensorboard.compat.proto.event_pb2",
     "tensorboard.summary.writer.record_writer",
 ]

@@ -6,9 +6,9 @@ import numpy as np
 from torch import Tensor
 
 from retune.compute.adam import Adam
+from retune.compute.compiled.jit import inlined, kernel, scratch, share_out
+from retune.compute.compiled.simd import ROWS, multiply
 from retune.compute.tape import taped
-from retune.value.compiled.jit import inlined, kernel, scratch, share_out
-from retune.value.compiled.simd import ROWS, multiply
 
 
 class Outer(NamedTuple):

@@ -7,11 +7,12 @@ import torch
 from torch import Tensor, nn
 
 from retune.compute.adam import Adam
+from retune.compute.compiled import LINE, patches, winograd
+from retune.compute.compiled.simd import FEWEST_LANES
 from retune.value.augment import scales, shifts
 from retune.value.backend import Backend, Gradient
-from retune.value.compiled import LINE, adam, dense, inputs, patches, winograd
+from retune.value.compiled import adam, dense, inputs
 from retune.value.compiled.adam import Outer
-from retune.value.compiled.simd import FEWEST_LANES
 from retune.value.dense import NoisyLinear, PlainLinear
 from retune.value.network import Layers, SameConv
 from retune.value.observations import ATARI, Observations

@@ -12,11 +12,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from retune.compute.compiled import LINE
+from retune.compute.compiled.jit import inlined, kernel, scratch, share_out
+from retune.compute.compiled.simd import FEWEST_LANES, ROWS, multiply
 from retune.compute.tape import taped
-from retune.value.compiled import LINE
 from retune.value.compiled.adam import Outer
-from retune.value.compiled.jit import inlined, kernel, scratch, share_out
-from retune.value.compiled.simd import FEWEST_LANES, ROWS, multiply
 
 _INPUTS, _STATES = 256, 32  # taken at a time, so that they stay in the cache
 _UNITS, _BAND = 24, 1296  # the rows and the columns of the matrix that the backward pass takes at a time

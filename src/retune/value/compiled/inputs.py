@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from retune.compute.compiled.jit import kernel
 from retune.compute.tape import taped
-from retune.value.compiled.jit import kernel
 from retune.value.observations import ATARI
 
 SIZE, STACK = ATARI.shape[0], ATARI.stack

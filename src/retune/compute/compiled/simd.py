@@ -13,8 +13,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from retune.value.compiled import LINE
-from retune.value.compiled.jit import PROCESSOR
+from retune.compute.compiled import LINE
+from retune.compute.compiled.jit import PROCESSOR
 
 AVX512 = "+avx512f" in PROCESSOR
 _INT, _INDEX = ir.IntType(32), ir.IntType(64)

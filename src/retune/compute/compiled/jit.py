@@ -16,7 +16,7 @@ import torch
 from numba.core.registry import cpu_target
 from torch import Tensor
 
-from retune.files import cache_dir
+from retune.files import PACKAGE, cache_dir
 
 PROCESSOR = str(cpu_target.target_context.codegen().magic_tuple())  # its name and its features
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "nogil": True, "_nrt": False}
@@ -103,7 +103,12 @@ def scratch(name: str, *shape: int) -> np.ndarray:
 
 @cache
 def _memory(_thread: int, _name: str, bits: int) -> np.ndarray:
-    return torch.empty(1 << bits, dtype=torch.float32).numpy()  # torch aligns it
+    return aligned(1 << bits)
+
+
+def aligned(*shape: int) -> np.ndarray:
+    """A new array that starts on a cache line, as NumPy's own need not."""
+    return torch.empty(shape, dtype=torch.float32).numpy()
 
 
 def _array(argument: Any) -> np.ndarray | Any:
@@ -115,6 +120,6 @@ def _folder() -> Path:
 
     numba misses a change to a helper in another file, and mixes up what unlike nodes of a cluster save at once.
     """
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    sources = [path.read_bytes() for path in sorted(PACKAGE.glob("*/compiled/*.py"))]
     digest = hashlib.sha256(repr((sources, numba.__version__, PROCESSOR)).encode()).hexdigest()
     return cache_dir() / "compiled" / digest[:12]

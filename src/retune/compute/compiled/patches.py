@@ -12,9 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from retune.compute.compiled.jit import inlined, kernel, scratch, share_out, shares, side_by_side
+from retune.compute.compiled.maps import rows, through_relu
+from retune.compute.compiled.simd import Gathered, multiply_any
 from retune.compute.tape import taped
-from retune.value.compiled.jit import inlined, kernel, scratch, share_out, shares, side_by_side
-from retune.value.compiled.simd import Gathered, multiply_any
 
 _CACHED = 1 << 16  # floats of the images that are taken at a time
 _MOST_IMAGES = 32
@@ -76,11 +77,6 @@ def _plan(
         offsets[g, :length] = ((i * width + j) * channels + channel).ravel()
         taps[g, :length] = (((i * size + j) * channels + channel) * filters).ravel()
     return _Plan(sizes, corners, outputs, offsets, taps, np.arange(filters), channels, images), (len(tops), len(lefts))
-
-
-def rows(maps: Tensor) -> np.ndarray:
-    """[B, C, height, width] as [B, height, width * C], which is a view if the channels are last in memory."""
-    return maps.detach().permute(0, 2, 3, 1).contiguous().flatten(2).numpy()
 
 
 class _Convolution(torch.autograd.Function):
@@ -171,12 +167,7 @@ def _backward(
 ) -> None:
     for first in range(0, len(x), plan.images):
         some = slice(first, first + plan.images)
-        for image, row in np.ndindex(len(x[some]), room.shape[1]):
-            out, upstream, outputs = room[image, row], dy[first + image, row], (y if len(y) else dy)[first + image, row]
-            for k in range(len(d_bias)):
-                slope = upstream[k]
-                out[k] = np.float32(0) if len(y) and outputs[k] <= 0 else slope
-                d_bias[k] += out[k]
+        through_relu(room, d_bias, dy[some], y[some])
         dx[some].reshape(-1)[:] = 0
         for g in range(len(plan.sizes)):
             corners, places, offsets, taps = _group(plan, g, len(x[some]))
