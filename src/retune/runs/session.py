@@ -128,6 +128,16 @@ class Session(Training):
             self.folder.description()
         except StorageError:
             self._describe()
+        self._note_move()
+
+    def _note_move(self) -> None:
+        """Note it if the run goes on with another release, commit or machine than it last had."""
+        run, now = self.folder.description(), provenance() | self.agent.hardware()
+        moves = run.environment.get("resumed", [])
+        last = moves[-1] if moves else run.environment
+        if any(last.get(name) != value for name, value in now.items() if name != "date"):
+            environment = run.environment | {"resumed": [*moves, now | {"step": self.step}]}
+            self.folder.describe(run.model_copy(update={"environment": environment}))
 
     def note_usage(self) -> None:
         """Add to the run's description what it has used so far. `Run` observes more than this."""
