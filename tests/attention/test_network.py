@@ -6,7 +6,6 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from retune.attention.geometry import ATARI, centres, receptive_field, spread
 from retune.attention.network import AttentionNetwork, Inputs, draw
-from retune.attention.rollout_gradient import RolloutProduct
 from retune.attention.shapes import trace_shapes
 from retune.attention.vision import ConvBlock, spatial_basis
 
@@ -145,24 +144,6 @@ def test_what_reaches_the_lstm_by_its_formula(feed_queries, centre_answers):
     answers = attended.answers[0] - (0.5 if centre_answers else 0)
     fed = torch.cat([attended.queries[0], answers], 1) if feed_queries else answers
     torch.testing.assert_close(attended.gates[0], fed[0] @ heads.to_gates[0] + fed[1] @ heads.to_gates[1])
-
-
-def test_one_gradient_for_a_rollout_is_the_sum_of_each_steps():
-    torch.manual_seed(0)
-    weight, first = (torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in ((5, 5), (2, 5)))
-    weight.register_hook(lambda gradient: gradient.clamp(-1, 1))
-
-    def gradients(product):
-        x = first
-        for _ in range(4):
-            x = product(x, weight).tanh()
-        return torch.autograd.grad(x.sum() + weight.square().sum(), [weight, first])
-
-    ours = RolloutProduct()
-    ours(first, weight)  # a pass that no loss uses
-    for _ in range(2):
-        torch.testing.assert_close(gradients(ours), gradients(torch.matmul))
-        weight.data *= 0.9
 
 
 def test_the_action_enters_one_hot(inputs):

@@ -145,6 +145,17 @@ def test_run_json_says_when_where_and_from_which_commit(tmp_path, monkeypatch):
     assert made["processor"]
 
 
+def test_run_json_says_where_a_run_went_on_with_another_release_or_machine(tmp_path, monkeypatch):
+    config = KINDS["der"](runs_dir=tmp_path)
+    interrupt(config, 5)  # the first chance comes before the first step, so each of these trains for 4
+    assert "resumed" not in interrupt(config, 5).description().environment
+    monkeypatch.setattr("retune.runs.provenance._processor", lambda: "Another")
+    interrupt(config, 5)
+    environment = finish(config).folder.description().environment
+    assert [(move["step"], move["processor"]) for move in environment["resumed"]] == [(8, "Another")]
+    assert environment["processor"] != "Another"
+
+
 def test_an_unfinished_run_cannot_be_stored(tmp_path):
     with pytest.raises(StorageError, match="not been trained"), session(KINDS["der"](runs_dir=tmp_path)) as run:
         train(run, 5)

@@ -278,7 +278,7 @@ def test_processes_that_compile_at_once_leave_one_version_of_each_kernel_and_oth
 
     saved = run("der", "drq_eps")
     passes = [f"{module}._{name}" for module in ("dense", "winograd") for name in ("forward", "backward")]
-    kernels = sorted(["adam._step", "inputs._shift", "patches._forward", *passes])
+    kernels = sorted(["adam._step", "inputs._shift", "patches._forward", "winograd._product", *passes])
     assert sorted(name.partition("-")[0] for name in saved) == kernels
     assert run("der") == saved
 

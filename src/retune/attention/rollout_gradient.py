@@ -17,8 +17,6 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor, nn
 
-_FEWEST_GAMES = 2  # with fewer, reading the filters' spectra takes longer than the multiplications that they save
-
 
 class Layer(Protocol):
     parameters: list[Tensor]
@@ -66,7 +64,7 @@ def product(x: Tensor, weight: Tensor) -> Tensor:
 def convolve(conv: nn.Conv2d, x: Tensor) -> Tensor:
     """`conv(x)`."""
     rollout = _RECORDING.get()
-    if rollout and x.is_cpu and len(x) >= _FEWEST_GAMES:
+    if rollout and x.is_cpu:
         from retune.attention.winograd_gradient import Convolution, fits  # numba takes most of a second to load
 
         if fits(conv, x):

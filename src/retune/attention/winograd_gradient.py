@@ -8,7 +8,10 @@ from retune.compute.compiled.maps import rows
 
 
 def fits(conv: nn.Conv2d, x: Tensor) -> bool:
-    return winograd.fits(x, conv.weight, conv.stride[0])
+    """The kernels also need the last filter to end on the last pixel."""
+    size, stride, padding = conv.kernel_size[0], conv.stride[0], int(conv.padding[0])
+    flush = all((length + 2 * padding - size) % stride == 0 for length in x.shape[2:])
+    return flush and winograd.fits(x, conv.weight, stride)
 
 
 class Convolution:
@@ -35,4 +38,5 @@ class Convolution:
         d_weight = torch.empty_like(self._conv.weight, memory_format=torch.channels_last)
         d_bias = torch.empty(len(d_weight))
         self._gradients.write(winograd.as_blocks(d_weight, self._stride), d_bias.numpy())
+        self._gradients = None
         return [d_weight] if self._conv.bias is None else [d_weight, d_bias]

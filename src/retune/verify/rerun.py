@@ -134,5 +134,6 @@ def _same_results(stored: RunFolder, again: RunFolder) -> bool:
 
 def _differences(stored: Description, again: Description) -> list[str]:
     facts = ("processor", "hardware", "python", "cuda")
-    found = [name for name in facts if stored.environment.get(name) != again.environment.get(name)]
+    places = [stored.environment, *stored.environment.get("resumed", [])]
+    found = [name for name in facts if any(place.get(name) != again.environment.get(name) for place in places)]
     return found + [name for name, number in stored.versions.items() if again.versions.get(name, number) != number]
