@@ -1,9 +1,11 @@
 """A convolution within a rollout on a CPU: torch's outputs, and gradients by Winograd's method."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from retune.compute.compiled import winograd
+from retune.compute.compiled.jit import aligned
 from retune.compute.compiled.maps import rows
 
 
@@ -12,6 +14,10 @@ def fits(conv: nn.Conv2d, x: Tensor) -> bool:
     size, stride, padding = conv.kernel_size[0], conv.stride[0], int(conv.padding[0])
     flush = all((length + 2 * padding - size) % stride == 0 for length in x.shape[2:])
     return flush and winograd.fits(x, conv.weight, stride)
+
+
+def _new_room(_name: str, *shape: int) -> np.ndarray:
+    return aligned(*shape)
 
 
 class Convolution:
@@ -28,7 +34,7 @@ class Convolution:
             weight, (height, width) = self._conv.weight, dy.shape[2:]
             outputs, channels, size, _ = weight.shape
             layer = winograd.Layer(height, width, outputs, channels, size, self._stride, int(self._conv.padding[0]))
-            self._gradients = winograd.Gradients(winograd.as_blocks(weight, self._stride), layer, len(x))
+            self._gradients = winograd.Gradients(winograd.as_blocks(weight, self._stride), layer, len(x), _new_room)
         dx, slopes = torch.empty_like(x, memory_format=torch.channels_last), rows(dy)
         self._gradients.add(rows(dx), rows(x), slopes[:0], slopes)
         return dx

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from retune.compute.compiled import LINE
-from retune.compute.compiled.jit import aligned, inlined, kernel, scratch, share_out, shares, side_by_side
+from retune.compute.compiled.jit import inlined, kernel, scratch, share_out, shares, side_by_side
 from retune.compute.compiled.maps import rows, through_relu
 from retune.compute.compiled.simd import multiply
 from retune.compute.compiled.tiles import Room, Tiling, room_for, transform
@@ -80,12 +80,15 @@ def as_blocks(weight: Tensor, stride: int) -> np.ndarray:
 
 
 class Gradients:
-    """Of any number of passes through the same filters, which are transformed once. So is their gradient."""
+    """Of any number of passes through the same filters, which are transformed once. So is their gradient.
 
-    def __init__(self, blocks: np.ndarray, layer: Layer, images: int) -> None:
+    room: gives a buffer, by name and shape. `scratch` will do if no other layer runs before `write`.
+    """
+
+    def __init__(self, blocks: np.ndarray, layer: Layer, images: int, room: Callable[..., np.ndarray]) -> None:
         self._layer, self._shares = layer, shares(images)
-        self._spectra = _spectra(blocks.transpose(1, 3, 0, 2, 4), layer)
-        self._d_spectra = aligned(len(self._shares), *self._spectra.shape)
+        self._spectra = _spectra(blocks.transpose(1, 3, 0, 2, 4), layer, room)
+        self._d_spectra = room("d_filters", len(self._shares), *self._spectra.shape)
         self._d_columns = np.zeros((len(self._shares), layer.width * layer.outputs), np.float32)
         self._begun = False
 
@@ -104,16 +107,16 @@ class Gradients:
         """The sums over all passes."""
         spread = _plan(self._layer).spread
         target = d_blocks.transpose(1, 3, 2, 4, 0)
-        d_filters = aligned(spread.shape[1], self._spectra.shape[1])
+        d_filters = scratch("taps", spread.shape[1], self._spectra.shape[1])
         _product(d_filters, spread.T.copy(), reduce(np.add, self._d_spectra))
         target[:] = d_filters.reshape(target.shape)
         self._d_columns.reshape(-1, len(d_bias)).sum(0, out=d_bias)
 
 
-def _spectra(filters: np.ndarray, layer: Layer) -> np.ndarray:
+def _spectra(filters: np.ndarray, layer: Layer, room: Callable[..., np.ndarray] = scratch) -> np.ndarray:
     """From [blocks down, blocks across, ...] to [points, the rest as one axis]."""
     spread = _plan(layer).spread
-    spectra = aligned(len(spread), filters.size // spread.shape[1])
+    spectra = room("filters", len(spread), filters.size // spread.shape[1])
     _product(spectra, spread, filters.copy().reshape(spread.shape[1], -1))
     return spectra
 
@@ -154,7 +157,7 @@ class _Convolution(torch.autograd.Function):
         sums = as_blocks(d_weight, layer.stride), d_bias.numpy()
 
         def step() -> None:
-            gradients = Gradients(blocks, layer, len(x))
+            gradients = Gradients(blocks, layer, len(x), scratch)
             gradients.add(*maps)
             gradients.write(*sums)
 
