@@ -31,7 +31,7 @@ def scores_figure(runs: AttentionRuns, title: str | None = "Training curves and 
     if CONTROL in set(summary["agent"]):
         colours = {CONTROL: GREY} | colours
     names, report = summary["game"].unique(), returns_report(summary)
-    plots, lines = 1.9 if len(names) == 1 else 3.4, 0.16 * (len(report.table) + 1)
+    plots, lines = 1.9 if len(names) == 1 else 3.4, 0.1 + 0.16 * (len(report.table) + 1)
     figure = page(plots + lines)
     halves = figure.add_gridspec(2, 1, height_ratios=[plots, lines])
     above, below = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])

@@ -77,11 +77,12 @@ def attention_runs(
 ) -> AttentionRuns:
     """A source's finished TDA and DTDA runs.
 
-    As one study, they may differ in agent, heads, game and seed alone. The bundled study is the one in MinAtar.
+    As one study, they may differ in agent, heads, game and seed alone. The bundled Atari agent is no part of
+    the study in MinAtar.
     """
     found = finished_runs(source, runs_dir)
     pairs = [(run, folder) for folder, run, _ in found.runs if run.notebook == "train_attention_agent"]
-    if one_study:
+    if one_study and any(is_minatar(run.game) for run, _ in pairs):
         pairs = [(run, folder) for run, folder in pairs if folder.path.parent != BUNDLED or is_minatar(run.game)]
     if not pairs:
         raise DataError(f"{source} has no finished run of TDA or DTDA.")

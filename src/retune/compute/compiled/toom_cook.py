@@ -1,5 +1,7 @@
 """The matrices of Winograd's minimal filtering."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from retune.compute.compiled.tiles import Axis
@@ -7,8 +9,14 @@ from retune.compute.compiled.tiles import Axis
 _POINTS = [0, 1, -1, 2, -2, 0.5, -0.5]  # where the polynomials are evaluated; these keep rounding under 1e-5
 
 
-def transforms(outputs: int, taps: int) -> tuple[Axis, np.ndarray, Axis]:
-    """Along one axis: for the input, the filters and the output, with as few tiles as the points allow."""
+class Transforms(NamedTuple):
+    into: Axis
+    filters: np.ndarray  # [points, taps]
+    out_of: Axis
+
+
+def transforms(outputs: int, taps: int) -> Transforms:
+    """Along one axis, with as few tiles as the points allow."""
     tiles = -(-outputs // (len(_POINTS) + 2 - taps))
     step = -(-outputs // tiles)
     points = step + taps - 1
@@ -19,4 +27,4 @@ def transforms(outputs: int, taps: int) -> tuple[Axis, np.ndarray, Axis]:
 
     matrices = np.linalg.inv(evaluate(points)).T, evaluate(taps), evaluate(step)
     into, filters, out_of = (np.ascontiguousarray(matrix, np.float32) for matrix in matrices)
-    return Axis(into, tiles, step), filters, Axis(out_of, tiles, step)
+    return Transforms(Axis(into, tiles, step), filters, Axis(out_of, tiles, step))

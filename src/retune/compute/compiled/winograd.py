@@ -128,13 +128,13 @@ def _plan(layer: Layer) -> _Plan:
 @cache
 def _threads_plan(_thread: int, layer: Layer) -> _Plan:
     taps = layer.size // layer.stride
-    (down, across), filters, out_of = zip(transforms(layer.height, taps), transforms(layer.width, taps), strict=True)
-    tiles = down.tiles * across.tiles
+    down, across = transforms(layer.height, taps), transforms(layer.width, taps)
+    tiles = down.into.tiles * across.into.tiles
     images = -(-_TILES // tiles)
     return _Plan(
-        room_for("inputs", Tiling(down, across, layer.channels, layer.stride, layer.padding), images),
-        room_for("outputs", Tiling(out_of[0], out_of[1], layer.outputs), images),
-        np.kron(*filters),
+        room_for("inputs", Tiling(down.into, across.into, layer.channels, layer.stride, layer.padding), images),
+        room_for("outputs", Tiling(down.out_of, across.out_of, layer.outputs), images),
+        np.kron(down.filters, across.filters),
         tiles,
         scratch("maps", images, layer.height, layer.width * layer.outputs),
     )
