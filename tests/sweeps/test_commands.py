@@ -105,6 +105,15 @@ def test_a_run_that_writes_a_file_that_it_read_changes_neither_yours_nor_the_nex
     assert (tmp_path / "state").read_text() == "1"
 
 
+@pytest.mark.parametrize("words", ["--log progress.csv {seed}", "--log=./progress.csv {seed}"])
+def test_a_command_that_names_its_output_leaves_the_file_of_an_earlier_try_by_hand_alone(sweep, tmp_path, words):
+    (tmp_path / "progress.csv").write_text("mine")
+    script = "log(int(sys.argv[-1]) + 5, pathlib.Path(sys.argv[-2].rpartition('=')[2]).parent)"
+    study = sweep(script, words, grid={"seed": [0, 1]})
+    assert train(study) == 0
+    assert (scores(study), (tmp_path / "progress.csv").read_text()) == ([5, 6], "mine")
+
+
 def test_under_an_isolated_python_a_run_follows_the_modules_beside_its_script(sweep, tmp_path, capsys):
     venv.create(tmp_path / "other")
     (tmp_path / "helper.py").write_text("GAIN = 1")

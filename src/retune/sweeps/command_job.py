@@ -9,7 +9,7 @@ from pathlib import Path
 
 from retune.errors import RetuneError
 from retune.files import read_json, write_text
-from retune.identity.observer.sitecustomize import BORROW, FOLDER, LOG, Observer, stamp
+from retune.identity.observer.sitecustomize import BORROW, FOLDER, LOG, SCRIPTS, Observer, stamp
 from retune.identity.usage import Usage
 from retune.reporting import RUN_FOLDER
 from retune.runs import own_files
@@ -39,11 +39,12 @@ class CommandJob(Job):
         self._usage = Usage(log, root)
         first, *others = self._command.filled(self.config.values | {RUN_DIR: work})
         words = [str(self._command.program(first)), *others]
-        _note_named_files(words, root, Observer([str(log)]))
+        observer = Observer([str(log)])
+        _note_named_files(words, root, observer)
         environment = self._environment() | {LOG: str(log), RUN_FOLDER: str(self._folder.path)}
         search = [FOLDER, environment["PYTHONPATH"]]
         if not self._command.takes_run_dir:
-            words = [_from(root, word) for word in words]
+            words = _moved(words, root, work.resolve(), observer)
             environment[BORROW] = os.pathsep.join([str(work.resolve()), str(root)])
             if "-m" in words:
                 search.append(str(root))
@@ -97,12 +98,22 @@ def _named_file(root: Path, word: str) -> Path | None:
     return path if os.path.isfile(path) else None  # noqa: PTH113, since a word may be too long for a path
 
 
-def _from(root: Path, word: str) -> str:
-    """The word for a command that works in another folder."""
-    if (file := _named_file(root, word)) is None:
-        return word
-    option, equals, _ = word.rpartition("=")
-    return f"{option}{equals}{file}"
+def _moved(words: list[str], root: Path, work: Path, observer: Observer) -> list[str]:
+    """The words of a command that starts in `work`, where it gets a copy of each file that it names and may write.
+
+    A script stays where it is, beside its modules. So does a file outside the user's folder.
+    """
+    moved = []
+    for place, word in enumerate(words):
+        option, equals, name = word.rpartition("=")
+        if file := _named_file(root, word):
+            is_script = file.suffix in SCRIPTS or os.access(file, os.X_OK) or (place == 1 and not option)
+            if is_script or Path(name).is_absolute() or ".." in Path(name).parts:
+                name = str(file)
+            else:
+                observer.borrow(work / name, str(work), str(root))
+        moved.append(f"{option}{equals}{name}")
+    return moved
 
 
 def _note_named_files(words: list[str], root: Path, observer: Observer) -> None:

@@ -86,12 +86,11 @@ class Observer:
         for word in [*words, *map("".join, pieces)]:
             self.note("read" if word.endswith(SCRIPTS) else "named", word, folder)
 
-    def borrow(self, file: Any) -> None:
+    def borrow(self, file: Any, work: str, root: str) -> None:
         """A command works in a folder of its run. A file that it is about to miss there is copied from the user's.
 
         With a link, a run that saved a checkpoint would replace the one that the next run loads.
         """
-        work, root = os.environ[BORROW].split(os.pathsep)
         path = os.path.abspath(os.fsdecode(file))
         if path.startswith(work + os.sep) and not os.path.lexists(path):
             original = os.path.join(root, os.path.relpath(path, work))
@@ -110,7 +109,7 @@ class Observer:
                 creates = arguments[2] & _WRITING and arguments[2] & os.O_CREAT
                 self.note("write" if creates else "read", arguments[0])
                 if not arguments[2] & _WRITING and BORROW in os.environ:
-                    self.borrow(arguments[0])
+                    self.borrow(arguments[0], *os.environ[BORROW].split(os.pathsep))
             elif event == "exec":
                 self.note("import", getattr(arguments[0], "co_filename", None))
             elif event == "import":  # it has a path only for a compiled extension
