@@ -84,6 +84,14 @@ def test_evaluation_has_the_hooks_that_training_had():
     assert torch.equal(agent.online.value.weight, latest)
 
 
+@pytest.mark.parametrize("game", ["Breakout", "MinAtar/Breakout-v1"])
+def test_the_kits_own_snapshots_and_evaluation_leave_an_attention_agent_on_its_fast_paths(game):
+    run = train(begin(tiny_attention(game=game, baselines=True, probes=game != "Breakout")))
+    run.evaluate()
+    assert run.agent.extras["snapshots"]
+    assert run.agent._is_kits_own()
+
+
 @pytest.mark.parametrize("name", CHANGES)
 def test_an_attention_agent_leaves_its_graphs_and_its_skipping_of_heads(name):
     """A CPU replays from a tape in place of a CUDA graph, so the change comes before anything is recorded."""

@@ -39,11 +39,11 @@ class Heads(nn.Module):
     """Each head's weights lie together in memory, so that `skipping_unused` can pass over them."""
 
     answer_mean: Tensor | None
-    masked: int | None = None  # a head, from 1, that a probe has switched off
 
     def __init__(self, config: AttentionConfig, sizes: Sizes) -> None:
         super().__init__()
         self.count, self.width, self.feeds_queries = config.heads, sizes.width, config.feed_queries
+        self.masked: int | None = None  # a head, from 1, that a probe has switched off
         self.gain, shape = config.query_gain, (self.count, self.width)
         self.trunk = nn.Sequential(dense(sizes.hidden, sizes.hidden), dense(sizes.hidden, sizes.narrow))
         self.query = nn.Linear(sizes.narrow, self.count * self.width)
