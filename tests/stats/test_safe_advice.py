@@ -181,7 +181,7 @@ def test_two_runs_give_no_interval():
 
 
 @settings(max_examples=25)
-@given(st.integers(0, 9999), st.integers(2, 5), st.floats(0, 0.3))
+@given(st.integers(0, 9999), st.integers(2, 5), st.floats(0, 0.3, allow_subnormal=False))  # agents flush those
 def test_the_advised_configuration_was_run_and_is_never_clearly_worse_than_the_default(seed, seeds, holes):
     rng, corners = np.random.default_rng(seed), list(itertools.product([1, 2, 3], [1, 2]))
     returns = {

@@ -31,8 +31,8 @@ BEFORE_REVISION_3 = {"feed_queries": True, "centre_answers": False, "lost_life_t
 _ONLY_IN_ATARI = ("frame_skip", "max_pool", "conv_lstm", "lost_life_terminal")
 _ROLLOUT_STEP_BYTES = 3_000_000  # what one frame's activations and their gradients take
 _MINATAR_STEP_BYTES = 100_000
-_MINATAR_STEP = 0.043  # a step with its share of the tests, as a share of a step in Atari
-_ON_TOP = 3.0  # times as long, with the ConvLSTM on the last convolution's 256 channels
+_MINATAR_STEP = 0.069  # a step with its share of the tests, as a share of a step in Atari
+_ON_TOP = 2.8  # times as long, with the ConvLSTM on the last convolution's 256 channels
 
 
 class AttentionConfig(AgentConfig):

@@ -11,7 +11,7 @@ from retune.runs.folder import RunFolder
 
 # Agent steps a second with default settings, as docs/performance.md has them. `make bench` replaces them.
 _REFERENCE_SPEEDS = {
-    "cpu": {"der": 26.0, "drq_eps": 34.9, "tda": 206.0, "dtda": 177.0},
+    "cpu": {"der": 26.0, "drq_eps": 34.9, "tda": 291.0, "dtda": 327.0},
     "cuda": {"der": 798.0, "drq_eps": 1198.0, "tda": 2648.0, "dtda": 2876.0},
 }
 _START_SECONDS = 2.0  # papermill and a kernel
