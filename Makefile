@@ -1,6 +1,7 @@
 # A thin layer over the `retune` command. Every target sets up .venv first, from the pinned versions.
 
-PYTHON ?= python3
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
@@ -14,10 +15,13 @@ help:
 
 setup: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 14) or sys.exit("retune needs Python 3.11 to 3.13: make PYTHON=python3.11")'
-	@echo 'Setting up .venv. This takes a few minutes, once.'
+$(INSTALLED): pyproject.toml constraints.txt .python-version
+	@$(PYTHON) --version | grep -qF ' $(PYTHON_VERSION).' || \
+		{ echo 'retune needs Python $(PYTHON_VERSION). Install it, or name it: make PYTHON=path/to/python' >&2; exit 1; }
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@$(BIN)/python --version | grep -qF ' $(PYTHON_VERSION).' || \
+		{ echo '.venv has another Python than $(PYTHON_VERSION). Remove that folder, and run make again.' >&2; exit 1; }
+	@echo 'Setting up .venv. This takes a few minutes, once.'
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
 	@touch $@
 

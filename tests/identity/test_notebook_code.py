@@ -98,10 +98,10 @@ class C(B, k=1): ...
 
 
 def test_every_python_here_gives_the_same_digest():
-    """The releases before 3.12.2 put empty pieces into an f-string's format."""
+    """Stored runs have ids from 3.11 on. The releases before 3.12.2 put empty pieces into an f-string's format."""
     script = f"import ast, runpy; digest = runpy.run_path({str(PACKAGE / 'identity' / 'syntax.py')!r})['digest']\n"
     script += f"print(digest(ast.parse({SYNTAX!r})))"
-    pythons = [sys.executable, *filter(None, map(shutil.which, ("python3.12", "python3.13")))]
+    pythons = [sys.executable, *filter(None, map(shutil.which, ("python3.12", "python3.13", "python3.15")))]
     pythons += Path.home().glob(".pyenv/versions/3.1[123].*/bin/python")
     answers = [subprocess.run([python, "-c", script], capture_output=True, text=True) for python in pythons]
     assert {answer.stdout for answer in answers if answer.returncode != 127} == {"e88dfe5d49ce\n"}

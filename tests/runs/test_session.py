@@ -4,6 +4,7 @@ import signal
 import subprocess
 import zipfile
 from contextlib import suppress
+from importlib import metadata
 
 import pytest
 import safetensors.torch
@@ -137,7 +138,7 @@ def test_run_json_says_when_where_and_from_which_commit(tmp_path, monkeypatch):
     assert made["git_commit"] == subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
     assert (made["git_changes"], made["torch"], made["cuda"], made["backend"]) == (
         True,
-        torch.__version__,
+        metadata.version("torch"),
         torch.version.cuda,
         "compiled",
     )

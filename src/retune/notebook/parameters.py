@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -15,8 +15,6 @@ from retune.identity.parameters import ParametersCell, plain
 from retune.identity.syntax import digest
 from retune.notebook_code import SWEPT_CODE, Code
 
-Config = TypeVar("Config", bound=RunConfig)
-
 
 def code_digest(family: type[RunConfig], code: Code) -> str:
     """Empty for the kit's own code. A sweep has read its notebook already."""
@@ -25,7 +23,7 @@ def code_digest(family: type[RunConfig], code: Code) -> str:
     return own_code(family.family, code.digest, family.baseline_codes)
 
 
-def read_config(family: type[Config], namespace: dict[str, Any]) -> Config:
+def read_config[Config: RunConfig](family: type[Config], namespace: dict[str, Any]) -> Config:
     """A training notebook's config. A name in the parameters cell that the family lacks is a parameter of your own."""
     if "__config__" in namespace:  # a stored run is being opened
         return namespace["__config__"]

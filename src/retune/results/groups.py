@@ -1,11 +1,9 @@
 """Questions about columns of equal length. Each argument is a column, or a frame that stands for its columns."""
 
-from typing import TypeAlias
-
 import numpy as np
 import pandas as pd
 
-Columns: TypeAlias = pd.DataFrame | pd.Series | np.ndarray
+type Columns = pd.DataFrame | pd.Series | np.ndarray
 _LARGEST = 1 << 62
 
 

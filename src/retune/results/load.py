@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
@@ -20,7 +20,7 @@ from retune.results.stored import finished_runs, holds_runs
 from retune.results.table import arranged, further_columns, select, with_plain_text
 from retune.results.users import users_tables
 
-Source: TypeAlias = str | Path | pd.DataFrame
+type Source = str | Path | pd.DataFrame
 _MOST_FIXES = 12
 _TRIED_UP_TO = 2_000_000  # bytes
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -66,7 +65,7 @@ class Scale:
         )
 
 
-Reference: TypeAlias = Mapping[str, tuple[float, float]] | str | Path | Scale | None
+type Reference = Mapping[str, tuple[float, float]] | str | Path | Scale | None
 
 
 def scale_for(table: pd.DataFrame, reference: Reference = None, normalise: str = "auto") -> Scale:

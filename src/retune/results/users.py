@@ -106,7 +106,7 @@ def _of_one_kind(results: Results, kind: str | None) -> Results:
 def _without_marks(results: Results) -> tuple[Results, pd.DataFrame]:
     """Take `(default)` off the values, and say which parameters each run has at their default."""
     runs, parameters = results.runs.copy(), results.parameters.copy()
-    at_default = pd.DataFrame(index=runs.index)
+    at_default = {}
     for name, marked in results.parameters.items():
         parameters[name] = marked.str.removesuffix(MARK)
         is_marked = (parameters[name] != marked) | runs["is_default"]
@@ -115,7 +115,7 @@ def _without_marks(results: Results) -> tuple[Results, pd.DataFrame]:
         is_marked, runs["value"] = runs["value"].str.endswith(MARK), runs["value"].str.removesuffix(MARK)
         sweep = groups(runs[["agent", "regime", "hyperparameter", "value"]])
         runs["is_default"] |= is_marked.groupby(sweep).transform("any")
-    return replace(results, runs=runs, parameters=parameters), at_default
+    return replace(results, runs=runs, parameters=parameters), pd.DataFrame(at_default, index=runs.index)
 
 
 def _peers(results: Results, lengths: list[str]) -> pd.Series:

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 from retune.config import RunConfig
 from retune.errors import StorageError
@@ -15,8 +14,6 @@ from retune.identity.syntax import digest
 from retune.identity.usage import Usage, Version
 from retune.runs.description import FORMAT, Description
 from retune.runs.folder import RunFolder
-
-Config = TypeVar("Config", bound=RunConfig)
 
 
 def places(run: Description, path: str, root: Path) -> list[Path]:
@@ -45,7 +42,7 @@ class Editions:
             first, _, suffix = name.rpartition("-")
             self._suffixes[first].append(suffix)
 
-    def current(self, config: Config) -> Config:
+    def current[Config: RunConfig](self, config: Config) -> Config:
         """The edition that has trained with the files as they are, or else one that has yet to train."""
         if config.name not in self._names and config.name not in self._suffixes:
             return config

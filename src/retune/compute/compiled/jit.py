@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
@@ -21,7 +21,6 @@ from retune.files import PACKAGE, cache_dir
 PROCESSOR = str(cpu_target.target_context.codegen().magic_tuple())  # its name and its features
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "nogil": True, "_nrt": False}
 _COMPILING = threading.Lock()
-Result = TypeVar("Result")
 
 cpu_target.target_context.refresh()  # as the first kernel would. A sweep does it once, for all of its runs
 
@@ -77,12 +76,12 @@ def shares(length: int, multiple: int = 1) -> list[slice]:
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
-def side_by_side(first: Callable[[], Result], *others: Callable[[], Result]) -> list[Result]:
+def side_by_side[Result](first: Callable[[], Result], *others: Callable[[], Result]) -> list[Result]:
     elsewhere = [_threads(len(others)).submit(job) for job in others]
     return [first(), *(future.result() for future in elsewhere)]
 
 
-def share_out(work: Callable[[slice], Result], length: int, multiple: int = 1) -> list[Result]:
+def share_out[Result](work: Callable[[slice], Result], length: int, multiple: int = 1) -> list[Result]:
     """Call `work` on each share of a range, side by side."""
     return side_by_side(*(partial(work, share) for share in shares(length, multiple)))
 
