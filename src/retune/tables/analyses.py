@@ -52,7 +52,7 @@ def tuning_loss_report(losses: pd.DataFrame) -> Report:
         for column, heading in headings.items():
             table[heading] = show(shown, "{:z.3f}", column)
         return Report(f"What is lost by tuning on {', '.join(named)}?", table, below)
-    games = losses["games"].mask(losses["games"] == sweeps["games"].transform("max"), float("inf"))
+    games = losses["games"].astype(float).mask(losses["games"] == sweeps["games"].transform("max"), float("inf"))
     means = losses.assign(games=games).pivot_table("loss", [*telling_columns(losses), "games"], "seeds")
     table = means.index.to_frame(index=False)
     table[f"{noun}s"] = table.pop("games").map("{:.0f}".format).replace("inf", "all")
