@@ -15,6 +15,7 @@ help:
 
 setup: $(INSTALLED)
 
+# pip builds rliable's `arch` from source. With ARCH_NO_BINARY, that needs no C compiler.
 $(INSTALLED): pyproject.toml constraints.txt .python-version
 	@$(PYTHON) --version | grep -qF ' $(PYTHON_VERSION).' || \
 		{ echo 'retune needs Python $(PYTHON_VERSION). Install it, or name it: make PYTHON=path/to/python' >&2; exit 1; }
@@ -22,7 +23,7 @@ $(INSTALLED): pyproject.toml constraints.txt .python-version
 	@$(BIN)/python --version | grep -qF ' $(PYTHON_VERSION).' || \
 		{ echo '.venv has another Python than $(PYTHON_VERSION). Remove that folder, and run make again.' >&2; exit 1; }
 	@echo 'Setting up .venv. This takes a few minutes, once.'
-	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	ARCH_NO_BINARY=1 $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
 	@touch $@
 
 # These reach the shell through the environment, so that each stays one word whatever is in it.
