@@ -76,6 +76,7 @@ def loss_and_gradient(agent: Any) -> tuple[Tensor, list[Tensor]]:
         indices, weights = agent.replay.sample(agent.uniform[0])
         loss = (agent.losses(agent.replay.batch(indices)) * (1 if weights is None else weights)).mean()
     else:
+        agent.forget_passes()
         loss = agent.loss(agent.rollout(), agent.config)
     return loss, list(torch.autograd.grad(loss, agent.optimiser.parameters))
 

@@ -98,7 +98,8 @@ def test_an_attention_agent_leaves_its_graphs_and_its_skipping_of_heads(name):
     agents = []
     for graphs in (True, False):
         run = begin(tiny_attention(iterations=1, snapshot_games=0))
-        run.agent._act.enabled = run.agent._update.enabled = graphs
+        for graphed in (*run.agent._acts, run.agent._update):
+            graphed.enabled = graphs
         torch.manual_seed(0)
         CHANGES[name](run.agent, run.agent.network.from_hidden)
         agents.append(train(run).agent)

@@ -46,7 +46,7 @@ def test_draws_follow_both_policies():
 
 @pytest.mark.parametrize("games", [1, 2])
 def test_the_learner_sees_the_actors_probabilities_in_every_rollout(games):
-    """As on a GPU, where the update computes the rollout's passes again."""
+    """Where the update computes the rollout's passes again."""
     run = begin(tiny_attention(steps_per_iteration=60, learning_rate=1e-3, parallel_games=games))
     run.agent.reuses_acting, actions, counts = False, [], []
     run.agent.network.actor.register_forward_hook(lambda _module, _inputs, logits: actions.append(logits.detach()))

@@ -73,14 +73,13 @@ class A2CAgent:
         self._sums = torch.zeros(1 + len(_METRICS), dtype=torch.float64, device=device)  # of 1, and of each metric
         self._t, self._own_code = 0, False
 
-        # The weights do not change within a rollout, so on a CPU the passes that acted also serve the update.
-        # A CUDA graph cannot keep them from one call to the next, so on a GPU the update computes them again.
-        self.reuses_acting = device.type == "cpu"
-        self._acted: list[Outputs] = []
-        self._gradients = RolloutGradients()
+        self.reuses_acting = True  # the weights do not change within a rollout, so its passes also serve the update
+        self.forget_passes()
         graphs = config.cuda_graphs and (graph_safe or (self.custom_network, loss) == (False, a2c_loss))
         graphs &= device.type == "cuda"
-        self._act = Graphed(self._choose, device, graphs)
+        # Each step has a graph of its own, which keeps its pass where the update's graph finds it.
+        # Each graph has a stream, and so in the backward pass a step starts before the one after it has ended.
+        self._acts = [Graphed(self._choose, device, graphs) for _ in range(steps)]
         self._update = Graphed(lambda: self.update(), device, graphs, lambda: self.optimiser.settings)
         self._graph_safe, self._guard, self._built = graph_safe, Guard([self.network], self.optimiser), self._parts()
         self.kits_attributes = {*vars(self), "kits_attributes"}
@@ -96,13 +95,17 @@ class A2CAgent:
 
     def _check_fast_paths(self) -> None:
         if self._update.enabled and not self._is_as_built():
-            self._act.enabled = self._update.enabled = False
+            self._leave_graphs()
+
+    def _leave_graphs(self) -> None:
+        for graphed in (*self._acts, self._update):
+            graphed.enabled = False
 
     def expect_own_code(self) -> None:
         """A user's code can change anything, so it gets plain torch unless it has asked for CUDA graphs."""
         self._own_code = True
         if not self._graph_safe:
-            self._act.enabled = self._update.enabled = False
+            self._leave_graphs()
 
     def new_network(self, purpose: str) -> AttentionNetwork:
         """A network with fresh weights, which depend on the run's seed and on `purpose` alone."""
@@ -117,29 +120,40 @@ class A2CAgent:
     def act(self) -> np.ndarray:
         """An action for each game. DTDA also draws how many heads its next step will use."""
         upload(self._gumbel, self._rng.gumbel(size=self._gumbel.shape).astype(np.float32))
-        copy_into([series[self._t] for series in self.inputs], self.now)
         self._check_fast_paths()
-        self._act()
-        self.choices[self._t] = self._chosen
+        self._acts[self._t]()
         actions, counts = self._chosen.cpu().numpy().copy()
         self._head_counts += np.bincount(counts - 1, minlength=self.config.heads)
         return actions
 
     def _choose(self) -> None:
+        copy_into([series[self._t] for series in self.inputs], self.now)
         if self.reuses_acting:
-            outputs = self._pass(self._t, self._acted, track=True)
-            self._acted.append(outputs)
+            self._pass_until(self._t)
+            outputs = self._next_pass(track=True)
         else:
             with torch.no_grad():
                 outputs = self.network(self.now, self.memory, track=True)
         self._chosen.copy_(draw(outputs, self._gumbel))
+        self.choices[self._t].copy_(self._chosen)
         copy_into(self.memory, outputs.memory)
 
-    def _pass(self, t: int, earlier: list[Outputs], track: bool = False) -> Outputs:
-        """Step `t` of the rollout, with the gradient."""
+    def _next_pass(self, track: bool = False) -> Outputs:
+        """One more step of the rollout, with the gradient."""
+        t = len(self._passes)
         inputs = Inputs(*(series[t].clone() for series in self.inputs))  # later steps write to those tensors
+        memory = self._passes[-1].memory if t else self.rollout_memory
         with self._gradients.recording() if self._is_kits_own() else nullcontext():
-            return self.network(inputs, earlier[-1].memory if earlier else self.rollout_memory, track=track)
+            self._passes.append(self.network(inputs, memory, track=track))
+        return self._passes[-1]
+
+    def _pass_until(self, t: int) -> None:
+        """A graph's replay leaves autograd no pass. So code that runs after a replay computes those steps again."""
+        while len(self._passes) < t:
+            self._next_pass()
+
+    def forget_passes(self) -> None:
+        self._passes, self._gradients = list[Outputs](), RolloutGradients()
 
     def observe(
         self, observations: np.ndarray, rewards: np.ndarray, terminated: np.ndarray, truncated: np.ndarray
@@ -161,9 +175,8 @@ class A2CAgent:
         self._t = 0
 
     def rollout(self) -> Rollout:
-        passes = self._acted
-        for t in range(len(passes), self.config.rollout_steps):
-            passes.append(self._pass(t, passes))
+        self._pass_until(self.config.rollout_steps)
+        passes = self._passes
         with torch.no_grad():
             bootstrap = self.network(self.now, self.memory).values
         outputs = (torch.stack([getattr(one, name) for one in passes]) for name in ("logits", "head_logits", "values"))
@@ -178,12 +191,12 @@ class A2CAgent:
             torch._foreach_mul_(gradients, (self.config.max_gradient_norm / (length + 1e-6)).clamp(max=1))
             self.optimiser.step(gradients)
             copy_into(self.rollout_memory, self.memory)
-            self.network.heads.recentre(torch.stack([one.answers for one in self._acted]))
+            self.network.heads.recentre(torch.stack([one.answers for one in self._passes]))
             policy, head_policy = rollout.logits.softmax(-1), rollout.head_logits.softmax(-1)
             metrics = [loss, rollout.values.mean(), entropy(policy), length, entropy(head_policy)]
             metrics += [information(policy), saturation(self.memory.cell)]
             self._sums += torch.stack([torch.ones_like(loss), *metrics])
-        self._acted, self._gradients = [], RolloutGradients()
+        self.forget_passes()
 
     # What the run asks for
 

@@ -1,6 +1,7 @@
 """`retune sweep` and `retune status`."""
 
 from collections import Counter
+from contextlib import nullcontext
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -14,6 +15,7 @@ from retune.sweeps import estimate
 from retune.sweeps.command import Command, is_our_python
 from retune.sweeps.lists import expected_runs
 from retune.sweeps.local import LocalSweep, forget_failures
+from retune.sweeps.overlap import overlapping, require_mps
 from retune.sweeps.plan import Plan, plan
 from retune.sweeps.progress import run_with_progress
 
@@ -39,6 +41,7 @@ def sweep(
     workers: Annotated[int | None, typer.Option(min=1, help="Runs at once, or Slurm jobs. Default: as fit.")] = None,
     executor: Executor = Executor.local,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Validate and estimate, and train nothing.")] = False,
+    overlap: Annotated[bool, typer.Option("--overlap", help="Let runs overlap on a GPU, by NVIDIA's MPS.")] = False,
     agent: Filter = None,
     regime: Filter = None,
     game: Filter = None,
@@ -58,9 +61,13 @@ def sweep(
     cluster = {"partition": partition, "account": account, "time": time, "gpus": gpus}
     if executor is Executor.local and (slurm or any(value is not None for value in cluster.values())):
         raise ConfigError("Slurm's options need --executor slurm.")
+    if overlap and executor is Executor.slurm:
+        raise ConfigError("--overlap is for this machine's GPUs. Under Slurm, the cluster decides whether MPS runs.")
+    if overlap:
+        require_mps()
     study = plan(file, runs, only)
     if executor is Executor.local:
-        raise typer.Exit(train(study, workers, dry_run=dry_run))
+        raise typer.Exit(train(study, workers, dry_run=dry_run, overlap=overlap))
 
     from retune.sweeps.slurm import SlurmSettings, submit
 
@@ -99,21 +106,22 @@ def _expect(configs: list[RunConfig], workers: int, gpus_each: int | None = None
         console.print(f"{workers} at once. The time and memory that your code takes are not known beforehand.")
 
 
-def train(study: Plan, workers: int | None = None, *, dry_run: bool = False) -> int:
+def train(study: Plan, workers: int | None = None, *, dry_run: bool = False, overlap: bool = False) -> int:
     """Train a plan on this machine, and return the exit status: 1 if a run failed, 130 if it was stopped."""
     for config, folder in zip(study.configs, study.folders(), strict=True):
         if isinstance(config, AgentConfig) and config.keep_weights and folder.done:
             folder.require_weights()
     if not (unfinished := _announce(study)):
         return 0
-    workers = min(workers or estimate.room(unfinished), len(unfinished))
+    workers = min(workers or estimate.room(unfinished, overlap=overlap), len(unfinished))
     _expect(unfinished, workers)
     if dry_run:
         return 0
     forget_failures(study)
     local = LocalSweep(study.save(), workers)
     if local.waiting:
-        run_with_progress(local, console)
+        with overlapping() if overlap else nullcontext():
+            run_with_progress(local, console)
     if local.done == local.total:
         if outdated := study.outdated():
             console.print(

@@ -1,8 +1,9 @@
 """Replaying a function: as one CUDA graph on a GPU, and from a tape on a CPU."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
+from torch import Tensor
 
 from retune.compute.tape import Tape
 
@@ -53,3 +54,16 @@ class Graphed:
         with torch.cuda.graph(self._graph, stream=self._stream):  # a capture runs nothing
             self._function()
         self._graph.replay()
+
+
+def side_by_side(functions: Sequence[Callable[[], Tensor]], streams: Sequence[torch.cuda.Stream]) -> list[Tensor]:
+    """Call each function in turn. Those for which there is a stream run on it, so that their kernels overlap."""
+    results = []
+    for function, stream in zip(functions, streams, strict=False):
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            results.append(function())
+    results += [function() for function in functions[len(streams) :]]
+    for stream in streams:
+        torch.cuda.current_stream().wait_stream(stream)
+    return results

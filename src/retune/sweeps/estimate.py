@@ -14,6 +14,7 @@ _REFERENCE_SPEEDS = {
     "cpu": {"der": 26.0, "drq_eps": 34.9, "tda": 291.0, "dtda": 327.0},
     "cuda": {"der": 798.0, "drq_eps": 1198.0, "tda": 2648.0, "dtda": 2876.0},
 }
+_MOST_OVERLAPPING = 16  # runs on one GPU
 _START_SECONDS = 2.0  # papermill and a kernel
 _FINISHED_BYTES = 60_000  # the notebook and the small files
 
@@ -71,14 +72,15 @@ def threads(config: RunConfig) -> int:
     return config.threads if isinstance(config, AgentConfig) else 1
 
 
-def room(configs: Sequence[RunConfig]) -> int:
+def room(configs: Sequence[RunConfig], *, overlap: bool = False) -> int:
     """How many of these runs fit at once, by cores, memory and GPU memory."""
     tensors = max(config.expected.memory_bytes for config in configs)
     limits = [len(configs), machine.cores() // max(map(threads, configs))]
     kinds = set(map(device_kind, configs))
     if "cuda" in kinds:
         each = tensors * 3 // 2 + machine.CUDA_CONTEXT_BYTES
-        limits.append(sum(min(machine.RUNS_PER_GPU, max(gpu.free_bytes // each, 1)) for gpu in machine.gpus()))
+        most = _MOST_OVERLAPPING if overlap else machine.RUNS_PER_GPU
+        limits.append(sum(min(most, max(gpu.free_bytes // each, 1)) for gpu in machine.gpus()))
         limits.append(machine.free_memory() // machine.CUDA_PROCESS_BYTES)
     if "cpu" in kinds:
         limits.append(machine.free_memory() // (tensors + machine.PROCESS_BYTES))

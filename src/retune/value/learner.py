@@ -4,6 +4,7 @@ eagerly or as a replay."""
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
@@ -12,12 +13,13 @@ import torch
 from torch import Tensor, nn
 
 from retune.compute.adam import Adam
-from retune.compute.graph import Graphed
+from retune.compute.graph import Graphed, side_by_side
 from retune.compute.guard import Guard
 from retune.compute.tensors import copy_into, upload
 from retune.value.backend import Backend, Gradient
 from retune.value.config import ValueConfig
 from retune.value.dense import shape_noise
+from retune.value.network import QNetwork
 from retune.value.observations import Observations
 from retune.value.replay import Batch, Replay
 
@@ -61,6 +63,9 @@ class Learner:
         self._loss_sum = torch.zeros((), dtype=torch.float64, device=device)
         self._summed = 0  # the updates that were over when `metrics` last read that sum
         self._gradients: Sequence[Gradient] = ()
+        # Batch normalisation's statistics are read by one pass and moved by another, so those must keep their order.
+        overlaps = device.type == "cuda" and type(network) is QNetwork and not list(network.buffers())
+        self._streams = [torch.cuda.Stream(device) for _ in range(1 if shared else 2) if overlaps]
         self._act = Graphed(self._choose, device, graphs)
         self._update = Graphed(lambda: self.update(), device, graphs, lambda: self.optimiser.settings)
         self._guard, self._built = Guard([self.online, self.target], self.optimiser, replay), self._parts()
@@ -123,12 +128,19 @@ class Learner:
             s_tm1, s_t = backend.augment(batch.stacks, self.observations, *draws).chunk(2)
         else:
             s_tm1, s_t = backend.to_input(batch.stacks, self.observations).chunk(2)
-        with torch.no_grad():
-            online_t = backend.forward(self.online, s_t, noise_t)
-            target_t = online_t if self.target is self.online else backend.forward(self.target, s_t, noise_t)
-            self._q_t = self.q_values(online_t)
-        with self._in_training_mode():  # the only pass that uses, and moves, batch statistics
-            online_tm1 = backend.forward(self.online, s_tm1, noise_tm1)
+
+        @torch.no_grad()
+        def next_pass(network: nn.Module) -> Tensor:
+            return backend.forward(network, s_t, noise_t)
+
+        def training_pass() -> Tensor:
+            with self._in_training_mode():  # the only pass that uses, and moves, batch statistics
+                return backend.forward(self.online, s_tm1, noise_tm1)
+
+        networks = [self.online] if self.target is self.online else [self.online, self.target]
+        passes = [*(partial(next_pass, network) for network in networks), training_pass]
+        *next_outputs, online_tm1 = side_by_side(passes, self._streams if self._update.enabled else [])
+        self._q_t, target_t = self.q_values(next_outputs[0]), next_outputs[-1]
         step = batch.a_tm1, batch.r_t, batch.discount_t
         if self._der:
             return self.loss(online_tm1, *step, target_t, self._q_t, self.support)
