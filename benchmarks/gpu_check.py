@@ -96,7 +96,9 @@ def in_float64(agent: Any) -> None:
         agent.online.double()
         agent.target.double()
         agent.backend, agent.support, single = Float64(), agent.support.double(), agent.losses
-        agent.losses = lambda batch: single(batch._replace(r_t=batch.r_t.double(), discount_t=batch.discount_t.double()))
+        agent.losses = lambda batch: single(
+            batch._replace(r_t=batch.r_t.double(), discount_t=batch.discount_t.double())
+        )
         return
     agent.expect_own_code()
     for module in agent.network.double().modules():

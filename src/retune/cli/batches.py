@@ -99,9 +99,9 @@ def _announce(study: Plan) -> list[RunConfig]:
     return unfinished
 
 
-def _expect(configs: list[RunConfig], workers: int, gpus_each: int | None = None) -> None:
+def _expect(configs: list[RunConfig], workers: int, gpus_each: int | None = None, *, overlap: bool = False) -> None:
     if isinstance(configs[0], AgentConfig):
-        console.print(str(estimate.estimate(configs, workers, gpus_each=gpus_each)))
+        console.print(str(estimate.estimate(configs, workers, gpus_each=gpus_each, overlap=overlap)))
     else:
         console.print(f"{workers} at once. The time and memory that your code takes are not known beforehand.")
 
@@ -114,14 +114,14 @@ def train(study: Plan, workers: int | None = None, *, dry_run: bool = False, ove
     if not (unfinished := _announce(study)):
         return 0
     workers = min(workers or estimate.room(unfinished, overlap=overlap), len(unfinished))
-    _expect(unfinished, workers)
+    _expect(unfinished, workers, overlap=overlap)
     if dry_run:
         return 0
     forget_failures(study)
     local = LocalSweep(study.save(), workers)
     if local.waiting:
         with overlapping() if overlap else nullcontext():
-            run_with_progress(local, console)
+            run_with_progress(local, console, overlap=overlap)
     if local.done == local.total:
         if outdated := study.outdated():
             console.print(

@@ -1,7 +1,10 @@
 """Several environments that step together, in this process or spread over several."""
 
 import multiprocessing
+import os
+import select
 import signal
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -12,6 +15,8 @@ from typing import Any
 import numpy as np
 
 from retune.environments.resumable import MakeEnv, ResumableEnv
+
+_AWAKE_SECONDS = 0.02  # longer than an update on a GPU
 
 
 class ParallelEnvs:
@@ -44,7 +49,7 @@ class ParallelEnvs:
         calls = [[() if arguments is None else (arguments[at],) for at in group] for group in self._groups]
         for pipe, own in zip(self._pipes, calls[1:], strict=True):
             pipe.send((function, own))
-        answers = [_call(self._own, function, calls[0]), *(pipe.recv() for pipe in self._pipes)]
+        answers = [_call(self._own, function, calls[0]), *map(_receive, self._pipes)]
         for answer in answers:
             if isinstance(answer, Exception):
                 raise answer
@@ -85,6 +90,15 @@ def _call(envs: list[ResumableEnv], function: Callable[..., Any], arguments: lis
         return error
 
 
+def _receive(pipe: Connection) -> Any:
+    """Stay awake for a while, since waking a core can take as long as a step. Any other process may go first."""
+    poller, until = select.poll(), time.monotonic() + _AWAKE_SECONDS
+    poller.register(pipe, select.POLLIN)
+    while not poller.poll(0) and time.monotonic() < until:
+        os.sched_yield()
+    return pipe.recv()
+
+
 def _serve(pipe: Connection, parents: list[Connection], make_env: MakeEnv, seeds: list[int]) -> None:
     """A fork's life. It ends when its pipe closes, and so never outlives the run."""
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -94,7 +108,7 @@ def _serve(pipe: Connection, parents: list[Connection], make_env: MakeEnv, seeds
     envs = [ResumableEnv(make_env, seed) for seed in seeds]
     with suppress(EOFError, ConnectionError):
         while True:
-            pipe.send(_call(envs, *pipe.recv()))
+            pipe.send(_call(envs, *_receive(pipe)))
 
 
 def _end(workers: list[BaseProcess]) -> None:

@@ -14,7 +14,8 @@ _REFERENCE_SPEEDS = {
     "cpu": {"der": 26.0, "drq_eps": 34.9, "tda": 291.0, "dtda": 327.0},
     "cuda": {"der": 798.0, "drq_eps": 1198.0, "tda": 2648.0, "dtda": 2876.0},
 }
-_MOST_OVERLAPPING = 16  # runs on one GPU
+_MOST_OVERLAPPING = 8  # runs on one GPU
+_OVERLAP_GAIN = 2.5  # what they get done, as a multiple of one run alone
 _START_SECONDS = 2.0  # papermill and a kernel
 _FINISHED_BYTES = 60_000  # the notebook and the small files
 
@@ -87,11 +88,14 @@ def room(configs: Sequence[RunConfig], *, overlap: bool = False) -> int:
     return max(1, min(limits))
 
 
-def estimate(configs: Sequence[RunConfig], workers: int, *, gpus_each: int | None = None) -> Estimate:
+def estimate(
+    configs: Sequence[RunConfig], workers: int, *, gpus_each: int | None = None, overlap: bool = False
+) -> Estimate:
     """For this machine, or for cluster workers with `gpus_each` GPUs of their own."""
     if gpus_each is None:
         kind = device_kind(configs[0])
-        lanes = min(workers, len(machine.gpus()) if kind == "cuda" else machine.cores())  # runs share a GPU's time
+        gpu_lanes = len(machine.gpus()) * (_OVERLAP_GAIN if overlap else 1)  # runs share a GPU's time
+        lanes = min(workers, gpu_lanes if kind == "cuda" else machine.cores())
     else:
         kind, lanes = "cuda" if gpus_each else "cpu", workers * max(gpus_each, 1)
     times, overruns = zip(*(seconds(config, kind) for config in configs), strict=True)

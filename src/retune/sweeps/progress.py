@@ -21,9 +21,9 @@ class TimeLeft:
     The pace counts only the work done since the start: neither what a checkpoint held, nor what a failed run gave up.
     """
 
-    def __init__(self, sweep: LocalSweep) -> None:
+    def __init__(self, sweep: LocalSweep, *, overlap: bool = False) -> None:
         self._sweep, self._started = sweep, time.monotonic()
-        self._expected = estimate(list(sweep.waiting), sweep.workers).seconds
+        self._expected = estimate(list(sweep.waiting), sweep.workers, overlap=overlap).seconds
         self._at_start = {config.name: self._work_left(config) for config in sweep.waiting}
         self._now = dict(self._at_start)
         self._known = isinstance(sweep.waiting[0], AgentConfig)  # a user's own notebook has no estimate
@@ -45,9 +45,9 @@ class TimeLeft:
         return self._expected * left / total if self._known and total else None
 
 
-def run_with_progress(sweep: LocalSweep, console: Console) -> None:
+def run_with_progress(sweep: LocalSweep, console: Console, *, overlap: bool = False) -> None:
     """Run a sweep until it ends, or until Ctrl-C or SIGTERM."""
-    time_left, shown_at, shown = TimeLeft(sweep), 0.0, (-1, -1)
+    time_left, shown_at, shown = TimeLeft(sweep, overlap=overlap), 0.0, (-1, -1)
     period = _TERMINAL_SECONDS if console.is_terminal else _LOG_SECONDS
     reported: set[str] = set()
     with stop_on(sweep, signal.SIGINT, signal.SIGTERM), Live(console=console, auto_refresh=False) as live:
