@@ -138,8 +138,9 @@ class Learner:
                 return backend.forward(self.online, s_tm1, noise_tm1)
 
         networks = [self.online] if self.target is self.online else [self.online, self.target]
-        passes = [*(partial(next_pass, network) for network in networks), training_pass]
-        *next_outputs, online_tm1 = side_by_side(passes, self._streams if self._update.enabled else [])
+        next_passes = [partial(next_pass, network) for network in networks]
+        streams = self._streams if self._update.enabled else []
+        *next_outputs, online_tm1 = side_by_side([*next_passes, training_pass], streams)
         self._q_t, target_t = self.q_values(next_outputs[0]), next_outputs[-1]
         step = batch.a_tm1, batch.r_t, batch.discount_t
         if self._der:
