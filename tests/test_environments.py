@@ -155,3 +155,28 @@ def test_a_forks_error_arrives_and_it_outlasts_an_interrupt_but_not_its_environm
     del envs
     gc.collect()
     assert not fork.is_alive()
+
+
+def test_a_fork_leaves_its_parents_garbage_alone(tmp_path):
+    class Garbage:
+        def __init__(self):
+            self.cycle = self
+
+        def __del__(self):
+            (tmp_path / str(os.getpid())).touch()
+
+    parent = os.getpid()
+
+    def make():
+        if os.getpid() != parent:
+            gc.collect()
+        return gym.make("CartPole-v1")
+
+    gc.disable()
+    try:
+        Garbage()
+        ParallelEnvs(make, 2, np.random.SeedSequence(0), 2).reset()
+    finally:
+        gc.enable()
+    gc.collect()
+    assert [file.name for file in tmp_path.iterdir()] == [str(parent)]

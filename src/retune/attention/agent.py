@@ -77,6 +77,8 @@ class A2CAgent:
         self.forget_passes()
         graphs = config.cuda_graphs and (graph_safe or (self.custom_network, loss) == (False, a2c_loss))
         graphs &= device.type == "cuda"
+        if graphs:  # the weights' gradients come from several streams, as meant
+            torch.autograd.graph.set_warn_on_accumulate_grad_stream_mismatch(False)
         # Each step has a graph of its own, which keeps its pass where the update's graph finds it.
         # Each graph has a stream, and so in the backward pass a step starts before the one after it has ended.
         self._acts = [Graphed(self._choose, device, graphs) for _ in range(steps)]

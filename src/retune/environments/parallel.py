@@ -1,5 +1,6 @@
 """Several environments that step together, in this process or spread over several."""
 
+import gc
 import multiprocessing
 import os
 import select
@@ -101,6 +102,7 @@ def _receive(pipe: Connection) -> Any:
 
 def _serve(pipe: Connection, parents: list[Connection], make_env: MakeEnv, seeds: list[int]) -> None:
     """A fork's life. It ends when its pipe closes, and so never outlives the run."""
+    gc.freeze()  # the parent's garbage may hold a CUDA graph, which a fork cannot free
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)  # the run still needs these environments for its checkpoint
     for parent in parents:

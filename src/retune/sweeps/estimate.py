@@ -12,10 +12,10 @@ from retune.runs.folder import RunFolder
 # Agent steps a second with default settings, as docs/performance.md has them. `make bench` replaces them.
 _REFERENCE_SPEEDS = {
     "cpu": {"der": 26.0, "drq_eps": 34.9, "tda": 291.0, "dtda": 327.0},
-    "cuda": {"der": 798.0, "drq_eps": 1198.0, "tda": 2648.0, "dtda": 2876.0},
+    "cuda": {"der": 910.0, "drq_eps": 1330.0, "tda": 2521.0, "dtda": 2182.0},
 }
 _MOST_OVERLAPPING = 8  # runs on one GPU
-_OVERLAP_GAIN = 2.5  # what they get done, as a multiple of one run alone
+_OVERLAP_GAIN = 2.3  # what they get done, as a multiple of one run alone
 _START_SECONDS = 2.0  # papermill and a kernel
 _FINISHED_BYTES = 60_000  # the notebook and the small files
 
